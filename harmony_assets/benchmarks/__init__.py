@@ -1,0 +1,1 @@
+"""Items, the catalog, and the protocols that turn items into prompts."""

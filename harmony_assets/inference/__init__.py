@@ -1,0 +1,1 @@
+"""Checkpoints, tokenising, packing and the forward pass. The only importer of torch."""

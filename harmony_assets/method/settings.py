@@ -1,0 +1,40 @@
+"""The method's settings. Each is recorded with the results that it shaped."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# Part of every stored id. Raise it when the same inputs and settings would give other results.
+METHOD_VERSION = 1
+
+Reading = Literal["default", "direct"]
+
+
+@dataclass(frozen=True)
+class GraphSettings:
+    """From divergences to an affinity matrix."""
+
+    reading: Reading = "default"
+    neighbours: int = 15
+    duplicate_threshold: float = 0.2  # as a share of the median positive divergence
+    tau: float | None = None  # None: 1 / the median divergence
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    """From an affinity matrix to subdomains."""
+
+    min_k: int | None = None  # None: 3, or 2 under the direct reading
+    max_k: int = 20
+    items_per_subdomain: int = 25  # k is at most n / this
+    refits: int = 10  # on 90% of the items each, to measure stability
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class StatisticsSettings:
+    """From subdomains and scores to Harmony and what stands beside it."""
+
+    bandwidth: float = 0.1
+    material_spread: float = 0.05
+    permutations: int = 1999
+    seed: int = 0
