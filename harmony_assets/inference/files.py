@@ -1,0 +1,161 @@
+"""Which files of a model's folder make the checkpoint, and whether they can be used."""
+
+import json
+import math
+import re
+from collections.abc import Collection
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from harmony_assets.errors import HarmonyError
+from harmony_assets.inference.options import LoadOptions
+
+CONFIG = "config.json"
+_WEIGHTS = (  # in the order transformers prefers them
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+_VOCABULARY = re.compile(r"tokenizer\.json|tekken\.json|vocab\.(json|txt)|[^/]+\.(model|tiktoken)")
+_TOKENIZER_SETTINGS = {
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "merges.txt",
+    "chat_template.jinja",
+}
+_OTHER_TASK = re.compile(r"For(MaskedLM|PreTraining|QuestionAnswering|MultipleChoice|CTC|\w*Classification)$")
+_BUFFER = re.compile(r"(^|\.)((attn|attention)\.(bias|masked_bias|causal_mask)|inv_freq|position_ids)$")
+_MAX_HEADER_BYTES = 100_000_000  # the format's own limit
+
+
+def read_json(path: Path, source: str) -> dict[str, Any]:
+    """A JSON file that must hold an object."""
+    try:
+        value = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise HarmonyError(
+            f"{source}: {path.name} is not a JSON object. If it is still being written, wait; "
+            "otherwise save the checkpoint again."
+        )
+    return value
+
+
+def require_config(names: Collection[str], source: str) -> None:
+    """Refuse what is not a whole transformers model."""
+    if "adapter_config.json" in names:
+        raise HarmonyError(
+            f"{source} is a PEFT adapter. Merge it into its base model (merge_and_unload), "
+            "save that with save_pretrained, and score the new folder."
+        )
+    if CONFIG not in names:
+        raise HarmonyError(f"{source} has no {CONFIG}. Name a model saved with save_pretrained.")
+
+
+def require_causal(config: dict[str, Any], source: str) -> None:
+    """Refuse, before any weights are fetched, a model whose config shows that it is of another kind."""
+    names = [str(name) for name in config.get("architectures") or ()]
+    if config.get("is_encoder_decoder") or any(_OTHER_TASK.search(name) for name in names):
+        raise HarmonyError(
+            f"{source} is not a causal language model (it is a {', '.join(names) or 'encoder-decoder'}). "
+            "Name a decoder-only model, such as openai-community/gpt2."
+        )
+
+
+def needs_own_code(config: dict[str, Any], options: LoadOptions, source: str) -> bool:
+    """Whether only the checkpoint's code can build the model. Refuses that unless it is trusted."""
+    if not config.get("auto_map") or _ships_with_transformers(str(config.get("model_type"))):
+        return False
+    if not options.trust_remote_code:
+        raise HarmonyError(
+            f"{source} needs its own Python code to load. Read that code, "
+            "and pass --trust-remote-code if you are willing to run it."
+        )
+    return True
+
+
+def _ships_with_transformers(model_type: str) -> bool:
+    # Many repositories (Phi-3, Falcon) still carry code that transformers has since taken in.
+    # Its table is read as text because importing it takes seconds.
+    spec = find_spec("transformers")
+    if spec is None or spec.origin is None:
+        return False
+    tables = (Path(spec.origin).parent / "models" / "auto").glob("*.py")
+    return any(f'("{model_type}",' in table.read_text(encoding="utf-8") for table in tables)
+
+
+def tokenizer_files(names: Collection[str], source: str) -> list[str]:
+    """The tokenizer's files. Without a vocabulary, transformers would quietly build an empty one."""
+    vocabularies = [name for name in names if _VOCABULARY.fullmatch(name)]
+    if not vocabularies:
+        raise HarmonyError(
+            f"{source} has no tokenizer (no tokenizer.json, vocab.json or tokenizer.model). "
+            "Save the tokenizer beside the weights with tokenizer.save_pretrained."
+        )
+    return sorted([*vocabularies, *_TOKENIZER_SETTINGS.intersection(names)])
+
+
+def code_files(names: Collection[str]) -> list[str]:
+    """The Python files that a checkpoint with its own code may import."""
+    return sorted(name for name in names if name.endswith(".py") and "/" not in name)
+
+
+def weights_entry(names: Collection[str], options: LoadOptions, source: str) -> str:
+    """The file that holds the weights, or the index of their shards."""
+    entry = next((name for name in _WEIGHTS if name in names), None)
+    if entry is None:
+        raise HarmonyError(
+            f"{source} has no weights (no model.safetensors or index of shards). "
+            "If it is still being written, wait; otherwise save it with save_pretrained."
+        )
+    if is_pickle(entry) and not options.allow_pickle:
+        raise HarmonyError(
+            f"{source} has only pickled weights ({entry}), and a pickle can run code when it is opened. "
+            "Convert them to safetensors, or pass --allow-pickle if you trust them."
+        )
+    return entry
+
+
+def is_pickle(entry: str) -> bool:
+    return entry.startswith("pytorch_model")
+
+
+def weight_files(entry: Path, source: str) -> list[str]:
+    """The names of the files that hold tensors."""
+    if entry.suffix != ".json":
+        return [entry.name]
+    mapping = read_json(entry, source).get("weight_map")
+    shards = sorted(set(map(str, mapping.values()))) if isinstance(mapping, dict) else []
+    # transformers unpickles any shard that is not named .safetensors, whatever its index is called.
+    suffix = ".bin" if is_pickle(entry.name) else ".safetensors"
+    if not shards or any(Path(name).name != name or not name.endswith(suffix) for name in shards):
+        raise HarmonyError(
+            f"{source}: {entry.name} must list {suffix} files in its own folder. Save the checkpoint again."
+        )
+    return shards
+
+
+def count_parameters(path: Path, source: str) -> int:
+    """The parameters in a safetensors file, from its header. Refuses a file that is cut short."""
+    try:
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            header_size = int.from_bytes(file.read(8), "little")
+            header = json.loads(file.read(min(header_size, _MAX_HEADER_BYTES)))
+        header.pop("__metadata__", None)
+        if 8 + header_size + max(tensor["data_offsets"][1] for tensor in header.values()) == size:
+            return sum(math.prod(t["shape"]) for name, t in header.items() if not _BUFFER.search(name))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        pass
+    raise unfinished(path, source)
+
+
+def unfinished(path: Path, source: str) -> HarmonyError:
+    return HarmonyError(
+        f"{source}: {path.name} is missing, half-written or damaged. If the checkpoint is still being "
+        "saved, wait; if it is a git clone, run `git lfs pull`; otherwise save or download it again."
+    )

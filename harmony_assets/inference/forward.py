@@ -1,0 +1,67 @@
+"""The two ways to get logits: packed rows under a tree mask, and one plain sequence at a time."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from harmony_assets.inference.head import Head
+from harmony_assets.inference.packing import Row
+
+
+def plain_logits(model: Any, tokens: tuple[int, ...], positions: list[int]) -> Tensor:
+    """The model's own forward pass over one sequence: (positions, vocabulary)."""
+    inputs = torch.tensor([tokens], device=model.device)
+    wanted = torch.tensor(positions, device=model.device)
+    arguments = {"logits_to_keep": wanted} if accepts(model, "logits_to_keep") else {}
+    logits: Tensor = model(input_ids=inputs, use_cache=False, **arguments).logits[0]
+    # Some models take the argument and ignore it.
+    return (logits if len(logits) == len(positions) else logits[wanted]).float()
+
+
+def packed_states(model: Any, head: Head, rows: list[Row]) -> Tensor:
+    """What the head would be given at each node: (rows, longest row, hidden)."""
+    width = max(map(len, rows))
+    tokens = torch.tensor([row.tokens + [0] * (width - len(row)) for row in rows], device=model.device)
+    positions = torch.tensor([row.positions + [0] * (width - len(row)) for row in rows], device=model.device)
+    visible = torch.from_numpy(np.stack([row.visibility(width) for row in rows])).to(model.device)
+    head.captured = []
+    try:
+        mask = _masks(model, visible, positions)
+        model(input_ids=tokens, position_ids=positions, attention_mask=mask, use_cache=False)
+        return head.captured[0]
+    finally:
+        head.captured = None
+
+
+def _masks(model: Any, visible: Tensor, positions: Tensor) -> Tensor | dict[str, Tensor]:
+    """transformers uses a 4D mask as it comes, so sliding windows are applied here."""
+
+    def additive(allowed: Tensor) -> Tensor:
+        mask = torch.zeros(allowed.shape, dtype=model.dtype, device=allowed.device)
+        return mask.masked_fill_(~allowed, torch.finfo(model.dtype).min)[:, None]
+
+    window = sliding_window(model)
+    if window is None or int(positions.max()) < window:
+        return additive(visible)
+    sliding = additive(visible & (positions[:, :, None] - window < positions[:, None, :]))
+    if "full_attention" not in layer_types(model):
+        return sliding
+    return {"full_attention": additive(visible), "sliding_attention": sliding}
+
+
+def layer_types(model: Any) -> set[str]:
+    return set(getattr(model.config.get_text_config(), "layer_types", None) or ())
+
+
+def sliding_window(model: Any) -> int | None:
+    """How many tokens the model's sliding layers see, if it has any."""
+    types = layer_types(model)
+    window = getattr(model.config.get_text_config(), "sliding_window", None)
+    return int(window) if window and (not types or "sliding_attention" in types) else None
+
+
+def accepts(model: Any, argument: str) -> bool:
+    return argument in inspect.signature(model.forward).parameters

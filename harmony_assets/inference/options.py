@@ -1,0 +1,16 @@
+"""How a checkpoint is to be loaded and run."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class LoadOptions:
+    """`precision` and `max_length` change the results. `device` and `batch_tokens` only round them."""
+
+    device: str = "auto"  # or cpu, cuda, cuda:1, mps
+    precision: Literal["fp32", "bf16"] = "fp32"
+    batch_tokens: int | None = None  # None: a default for the device
+    max_length: int | None = None  # None: the model's own context length
+    trust_remote_code: bool = False
+    allow_pickle: bool = False

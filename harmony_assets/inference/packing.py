@@ -1,0 +1,126 @@
+"""Lay token sequences out as prefix trees, so that what they share is computed once.
+
+    row        Question  :  Why  ?  heat  cold  Who  ?  me  you
+    position      0      1   2   3   4     4     2   3  4   4
+    parent        -      0   1   2   3     3     1   6  7   7
+
+A token attends to its ancestors alone, so its output is that of its own sequence run by itself.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harmony_assets.inference.encoding import EncodedItem, Path
+
+ROW_TOKENS = 512  # attention costs the square of a row's length, whatever the mask
+MAX_BATCH_ITEMS = 256  # each holds a distribution, even if it adds no token
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Where a path's tokens lie in a row."""
+
+    item: int  # within the batch
+    path: Path
+    nodes: list[int]
+
+
+@dataclass
+class Row:
+    """One prefix tree. Parents come before their children."""
+
+    tokens: list[int] = field(default_factory=list)
+    positions: list[int] = field(default_factory=list)
+    parents: list[int] = field(default_factory=list)
+    placed: list[Placed] = field(default_factory=list)
+    _children: dict[tuple[int, int], int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def find(self, tokens: tuple[int, ...]) -> list[int]:
+        """The nodes of the longest prefix of `tokens` that the row holds."""
+        nodes: list[int] = []
+        node = -1
+        for token in tokens:
+            if (node := self._children.get((node, token), -1)) < 0:
+                break
+            nodes.append(node)
+        return nodes
+
+    def add(self, item: int, path: Path) -> None:
+        nodes = self.find(path.tokens)
+        for position in range(len(nodes), len(path.tokens)):
+            parent, token = nodes[-1] if nodes else -1, path.tokens[position]
+            self._children[parent, token] = len(self)
+            nodes.append(len(self))
+            self.tokens.append(token)
+            self.positions.append(position)
+            self.parents.append(parent)
+        self.placed.append(Placed(item, path, nodes))
+
+    def welcomes(self, path: Path, size: int) -> bool:
+        """Whether the path fits. A row may outgrow `size` to save repeating a long prefix."""
+        shared = len(self.find(path.tokens))
+        grown = len(self) + len(path.tokens) - shared
+        return grown <= size + shared
+
+    def visibility(self, width: int) -> NDArray[np.bool_]:
+        """(width, width): may token i attend to token j? Padding sees itself, so no softmax is empty."""
+        visible = np.eye(width, dtype=np.bool_)
+        for node, parent in enumerate(self.parents):
+            if parent >= 0:
+                visible[node, : parent + 1] = visible[parent, : parent + 1]
+        return visible
+
+
+def pack(items: Iterable[EncodedItem], size: int) -> list[Row]:
+    """The items' paths, in order, in rows of about `size` tokens."""
+    rows: list[Row] = []
+    for index, item in enumerate(items):
+        _place(rows, index, item, size)
+    return rows
+
+
+def batches(items: Iterable[EncodedItem], batch_tokens: int) -> Iterator[list[EncodedItem]]:
+    """Consecutive items that fill about `batch_tokens` once packed.
+
+    A batch depends on nothing before its first item, so a resumed pass makes the same batches.
+    """
+    batch: list[EncodedItem] = []
+    rows: list[Row] = []
+    size = row_size(batch_tokens)
+    for item in items:
+        _place(rows, len(batch), item, size)
+        if batch and (len(rows) > max(batch_tokens // size, 1) or len(batch) == MAX_BATCH_ITEMS):
+            yield batch
+            batch, rows = [], pack([item], size)
+        batch.append(item)
+    if batch:
+        yield batch
+
+
+def row_size(batch_tokens: int) -> int:
+    return min(batch_tokens, ROW_TOKENS)
+
+
+def _place(rows: list[Row], index: int, item: EncodedItem, size: int) -> None:
+    for path in item.paths:
+        if not rows or not rows[-1].welcomes(path, size):
+            rows.append(Row())
+        rows[-1].add(index, path)
+
+
+def stacks(rows: list[Row], batch_tokens: int) -> Iterator[list[Row]]:
+    """Rows of like length, to be padded and run together."""
+    stack: list[Row] = []
+    for row in sorted(rows, key=len, reverse=True):
+        if stack and (len(stack) * len(stack[0]) >= batch_tokens or len(row) < 0.75 * len(stack[0])):
+            yield stack
+            stack = []
+        stack.append(row)
+    if stack:
+        yield stack

@@ -1,0 +1,87 @@
+"""Decide, by trying, whether a model gives the same logits packed as it does plainly."""
+
+import random
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from harmony_assets.inference import forward
+from harmony_assets.inference.devices import is_out_of_memory
+from harmony_assets.inference.encoding import Path
+from harmony_assets.inference.head import Head
+from harmony_assets.inference.packing import Row
+
+_TOLERANCE = {torch.float32: 2e-3, torch.bfloat16: 0.15}  # of the logits' spread; see `_gap`
+_COMPARED = 6  # positions at the end of each sequence
+_TEXT = (
+    "The river rose in spring, and the farmers moved their sheep up the hill. "
+    "Which of these metals melts first? Nobody in the class knew the answer to that question."
+)
+
+
+def probe_tokens(tokenizer: Any, length: int) -> tuple[int, ...]:
+    """`length` tokens of ordinary text, shuffled after the first round so that nothing repeats."""
+    text = tokenizer.encode(_TEXT, add_special_tokens=False, verbose=False)
+    return tuple((text + random.Random(0).choices(text, k=length))[:length])
+
+
+def looks_ahead(model: Any) -> bool:
+    """Whether an output depends on later tokens. An encoder loads as a causal model without complaint."""
+    logits = [forward.plain_logits(model, tokens, [0]) for tokens in ((3, 4, 5, 6), (3, 7, 8, 9))]
+    return _gap(*logits) > _TOLERANCE[torch.float32] * (1 if model.dtype == torch.float32 else 25)
+
+
+def known_obstacle(model: Any) -> str | None:
+    """A reason not to pack that short sequences, or bf16's loose tolerance, could hide."""
+    config = model.config.get_text_config()
+    if not forward.accepts(model, "position_ids") or getattr(config, "alibi", False):
+        return "the model takes no position ids (ALiBi and state-space models do not)"
+    if others := forward.layer_types(model) - {"full_attention", "sliding_attention", "chunked_attention"}:
+        return f"the model has layers that no attention mask controls ({', '.join(sorted(others))})"
+    if "local" in getattr(config, "attention_layers", ()):
+        return "the model's local attention counts places in the row, not positions"
+    return None
+
+
+def longest_packable(model: Any) -> int | None:
+    """The length past which a sequence would change its neighbours' results, or need another mask."""
+    config = model.config.get_text_config()
+    limits = [getattr(config, "attention_chunk_size", None)]
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":  # switches frequencies by the batch's highest position
+        limits.append(rope.get("original_max_position_embeddings"))
+    return min(filter(None, limits), default=None)
+
+
+def mismatch(model: Any, head: Head, tokens: tuple[int, ...]) -> str | None:
+    """Why packing fails on a tree whose longest sequence is `tokens`, or None if it works."""
+    short = tokens[:12]
+    sequences = [short[::-1], tokens, (*short[: len(short) // 2], *short[:2]), short[2:]]
+    rows = [Row(), Row()]  # the second is padded
+    for index, sequence in enumerate(filter(None, sequences)):
+        rows[index == 3].add(0, Path(sequence, (), (), ()))
+    try:
+        states = forward.packed_states(model, head, rows)
+        gaps = []
+        for row, state in zip(rows, states, strict=True):
+            for placed in row.placed:
+                positions = list(range(len(placed.nodes)))[-_COMPARED:]
+                plain = forward.plain_logits(model, placed.path.tokens, positions)
+                gaps.append(_gap(head.logits(state[placed.nodes[-_COMPARED:]]), plain))
+    except Exception as error:  # a model may reject the mask in any way it likes
+        if is_out_of_memory(error):
+            raise
+        return f"the model rejects a packed row ({type(error).__name__})"
+    if all(gap <= _TOLERANCE[model.dtype] for gap in gaps):
+        return None
+    return f"packed logits differ from a plain pass's by {max(gaps):.1%} of their spread"
+
+
+def _gap(logits: Tensor, reference: Tensor) -> float:
+    """The worst position's spread of differences, over the spread of its logits. Shifts do not count."""
+    kept = reference.isfinite().all(dim=0) & (reference > -1e30).all(dim=0)  # some models ban tokens
+    logits, reference = logits[:, kept], reference[:, kept]
+    if not logits.numel():
+        return float("nan")
+    return float(((logits - reference).std(dim=1) / reference.std(dim=1).clamp(min=1e-12)).max())

@@ -1,0 +1,85 @@
+"""Tiny random-weight checkpoints of real architectures, made without a network."""
+
+from functools import cache
+from pathlib import Path
+
+WINDOW = 8  # of the sliding layers
+MAX_LENGTH = 256
+_CORPUS = [
+    "Question: Which of these is the best answer to the question?\nAnswer: the water in the river",
+    "What melts ice? Heat from the sun. Plants need light, water and air to grow. Who wrote that book?",
+    "A cell is the smallest unit of life. The price rises when there is more demand. Yes, no or maybe.",
+]
+_SIZES = {
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "max_position_embeddings": MAX_LENGTH,
+}
+_GROUPED = _SIZES | {"num_key_value_heads": 2, "head_dim": 8}
+_MIXED = {"sliding_window": WINDOW, "layer_types": ["sliding_attention", "full_attention"]}
+ARCHITECTURES = {
+    "llama": _GROUPED,
+    "qwen3": _GROUPED,
+    "gemma2": _GROUPED | _MIXED | {"final_logit_softcapping": 3.0, "attn_logit_softcapping": 1.0},
+    "gemma3_text": _GROUPED | _MIXED,
+    "mistral": _GROUPED | {"sliding_window": WINDOW},
+    "phi3": _SIZES | {"sliding_window": WINDOW, "original_max_position_embeddings": MAX_LENGTH},
+    "olmo2": _SIZES,
+    "granite": _GROUPED | {"logits_scaling": 4.0},
+    "cohere": _SIZES | {"logit_scale": 0.5},
+    "gpt_neox": _SIZES,
+    "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": MAX_LENGTH},
+    "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4},
+    "mamba": {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 4},
+}
+
+
+@cache
+def _vocabulary():
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=400,
+        special_tokens=["<s>", "</s>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(_CORPUS, trainer)
+    return tokenizer.to_str()
+
+
+def tiny_tokenizer(template="<s> $A"):
+    """Byte-level BPE, so any text encodes. `template` says which special tokens it adds."""
+    from tokenizers import Tokenizer, processors
+    from transformers import PreTrainedTokenizerFast
+
+    tokenizer = Tokenizer.from_str(_vocabulary())
+    tokenizer.post_processor = processors.TemplateProcessing(
+        template, special_tokens=[("<s>", 0), ("</s>", 1)]
+    )
+    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token="<s>", eos_token="</s>")
+
+
+def tiny_checkpoint(folder: Path, architecture="llama", seed=0, **config) -> Path:
+    """Save a model and its tokenizer in `folder`. `config` overrides the architecture's settings."""
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    from harmony_assets.inference.loading import quiet
+
+    tokenizer = tiny_tokenizer("$A" if architecture in ("gpt2", "gpt_neox", "qwen3") else "<s> $A")
+    tokens = {"vocab_size": len(tokenizer), "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": None}
+    # Weights far larger than a trained model starts with, or outputs would hardly depend on the context.
+    settings = tokens | {"initializer_range": 0.2} | ARCHITECTURES.get(architecture, _SIZES) | config
+    with quiet(), torch.random.fork_rng():
+        torch.manual_seed(seed)
+        AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **settings)).save_pretrained(
+            folder
+        )
+        tokenizer.save_pretrained(folder)
+    return folder
