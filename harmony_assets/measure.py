@@ -118,7 +118,7 @@ def _groups(entries: list[Any]) -> tuple[list[Hashable], Ints]:
     for position, entry in enumerate(entries):
         if _is_missing(entry):
             raise InputError(
-                f'groups[{position}] is missing ({entry!r}). Give it a label such as "other", or leave the item out.'
+                f'groups[{position}] is missing ({entry!r}). Label it "other", or leave the item out.'
             )
     names = sorted(set(entries), key=lambda name: (type(name).__name__, repr(name)))
     with suppress(TypeError):  # labels of mixed types keep the order above

@@ -4,7 +4,6 @@
 """
 
 import numpy as np
-from scipy.special import softmax
 
 from harmony_assets.method.arrays import Floats, Ints
 
@@ -15,10 +14,11 @@ def performance_masses(sizes: Ints, performance: Floats, bandwidth: float) -> Fl
     """Each subdomain's share of the benchmark, discounted by its distance from the mean."""
     weights = sizes / sizes.sum()
     penalties = _gaps(weights, performance) ** 2
-    # In log space, from the nearest subdomain: a narrow kernel would underflow to 0/0.
+    # Counted from the nearest subdomain: a narrow kernel would underflow to 0/0.
     penalties -= penalties.min(axis=-1, keepdims=True)
     with np.errstate(over="ignore"):
-        return np.asarray(softmax(np.log(weights) - penalties / bandwidth / bandwidth, axis=-1))
+        masses = weights * np.exp(-penalties / bandwidth / bandwidth)
+    return np.asarray(masses / masses.sum(axis=-1, keepdims=True))
 
 
 def normalised_entropy(masses: Floats) -> Floats:
@@ -57,4 +57,4 @@ def between_variance(sizes: Ints, performance: Floats) -> Floats:
 
 
 def _gaps(weights: Floats, performance: Floats) -> Floats:
-    return np.asarray(performance - np.expand_dims(performance @ weights, -1))
+    return np.asarray(performance - (performance @ weights)[..., None])

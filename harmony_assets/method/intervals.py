@@ -14,7 +14,7 @@ Interval = tuple[float, float]
 TAIL = 0.025
 POSTERIOR_DRAWS = 2000
 CLIMBS = 16
-CLIMB_STEPS = np.geomspace(0.5, 0.005, 30)  # as shares of the ellipsoid's radius
+CLIMB_STEPS = np.geomspace(0.5, 0.01, 20)  # as shares of the ellipsoid's radius
 
 
 def subdomain_intervals(sample: Sample) -> list[Interval]:
