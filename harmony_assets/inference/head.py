@@ -1,18 +1,20 @@
 """The output head, in fp32 whatever the weights are."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-_VOCABULARY_BLOCK = 8192  # rows of bf16 weights widened at a time
+_CPU_BLOCK = 1536  # tokens of the vocabulary: few enough that their logits stay in the cache
+_ACCELERATOR_BLOCK = 32768
 
 
 class Head(nn.Module):
     """Takes the place of a model's linear head.
 
     Logits near 100 are multiples of 0.5 in bf16, so the product is taken in fp32. While
-    `captured` is a list, the head only records its input: the packed path then calls `logits`
+    `captured` is a list, the head only records its input: the packed path then calls `blocks`
     on the positions that it needs.
     """
 
@@ -20,34 +22,43 @@ class Head(nn.Module):
         super().__init__()
         self.weight, self.bias = linear.weight, linear.bias
         self.captured: list[Tensor] | None = None
+        self._block = _CPU_BLOCK if self.weight.device.type == "cpu" else _ACCELERATOR_BLOCK
+        self._scratch = torch.empty(0)
         # What models do after their head. One that does something else fails the check at loading.
         self._cap: float | None = getattr(config, "final_logit_softcapping", None)
-        self._scale: float = (getattr(config, "logit_scale", None) or 1) / (
-            getattr(config, "logits_scaling", None) or 1
-        )
+        multiplier, divisor = (getattr(config, name, None) or 1 for name in ("logit_scale", "logits_scaling"))
+        self._scale: float = multiplier / divisor
 
     def forward(self, hidden: Tensor) -> Tensor:
-        if self.captured is None:
-            return self._project(hidden)
-        self.captured.append(hidden)
-        return hidden.new_empty((len(hidden), 0, len(self.weight)))
+        if self.captured is not None:
+            self.captured.append(hidden)
+            return hidden.new_empty((len(hidden), 0, len(self.weight)))
+        logits = torch.cat(list(self._project(hidden.flatten(0, -2))), dim=1)
+        return logits.unflatten(0, hidden.shape[:-1])
 
-    def logits(self, hidden: Tensor) -> Tensor:
-        """(positions, hidden) to (positions, vocabulary), scaled and soft-capped as the model would."""
-        logits = self._project(hidden)
-        if self._scale != 1:
-            logits.mul_(self._scale)
-        if self._cap:
-            logits.div_(self._cap).tanh_().mul_(self._cap)
-        return logits
+    def blocks(self, hidden: Tensor) -> Iterator[Tensor]:
+        """The logits of (positions, hidden), in blocks of columns, scaled and soft-capped as the
+        model would. The next call overwrites them."""
+        for logits in self._project(hidden):
+            if self._scale != 1:
+                logits.mul_(self._scale)
+            if self._cap:
+                logits.div_(self._cap).tanh_().mul_(self._cap)
+            yield logits
 
-    def _project(self, hidden: Tensor) -> Tensor:
-        hidden = hidden.float()
-        if self.weight.dtype == torch.float32:
-            return nn.functional.linear(hidden, self.weight, self.bias)
-        blocks = self.weight.split(_VOCABULARY_BLOCK)
-        logits = torch.cat([nn.functional.linear(hidden, block.float()) for block in blocks], dim=-1)
-        return logits if self.bias is None else logits.add_(self.bias)
+    def _project(self, hidden: Tensor) -> Iterator[Tensor]:
+        hidden, lines = hidden.float(), len(hidden)
+        # Kept between calls: faulting in fresh pages for the logits costs a third as much as the product.
+        if len(self._scratch) < lines * len(self.weight):
+            self._scratch = hidden.new_empty(0)
+            self._scratch = hidden.new_empty((lines + 32) * len(self.weight))
+        for start in range(0, len(self.weight), self._block):
+            weight = self.weight[start : start + self._block].float()
+            stop = start + len(weight)
+            logits = torch.mm(
+                hidden, weight.T, out=self._scratch[lines * start : lines * stop].view(lines, -1)
+            )
+            yield logits if self.bias is None else logits.add_(self.bias[start:stop])
 
 
 def install_head(model: Any) -> Head | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers.activations import NewGELUActivation
 from transformers.utils import logging
 
 from harmony_assets.errors import HarmonyError
@@ -65,6 +66,7 @@ def load_model(checkpoint: Checkpoint, options: LoadOptions, device: str) -> Any
             output_loading_info=True,
         )
         _require_all_weights(report, checkpoint)
+        _fuse_activations(model)
         return model.to(device).eval().requires_grad_(False)
 
 
@@ -85,6 +87,14 @@ def not_causal(checkpoint: Checkpoint) -> HarmonyError:
         f"{checkpoint.name} ({checkpoint.family}) is not a causal language model. "
         "Name a decoder-only model, such as openai-community/gpt2."
     )
+
+
+def _fuse_activations(model: Any) -> None:
+    """GPT-2 and its kin spell out the tanh GELU in eight operations. torch has it as one."""
+    for module in list(model.modules()):
+        for name, child in module.named_children():
+            if isinstance(child, NewGELUActivation):
+                setattr(module, name, torch.nn.GELU(approximate="tanh"))
 
 
 def _require_all_weights(report: dict[str, Any], checkpoint: Checkpoint) -> None:

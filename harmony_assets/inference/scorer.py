@@ -94,7 +94,7 @@ class Scorer:
         rows = packing.pack(items, packing.row_size(self._batch_tokens))
         for stack in packing.stacks(rows, self._batch_tokens):
             for row, states in zip(stack, forward.packed_states(self._model, head, stack), strict=True):
-                totals.add(row.placed, states[wanted_nodes(row.placed)], head.logits)
+                totals.add(row.placed, states[wanted_nodes(row.placed)], head.blocks)
                 totals.tokens += len(row)
         return totals
 
@@ -104,7 +104,7 @@ class Scorer:
             for path in item.paths:
                 placed = [packing.Placed(index, path, list(range(len(path.tokens))))]
                 logits = forward.plain_logits(self._model, path.tokens, wanted_nodes(placed))
-                totals.add(placed, logits, lambda block: block)
+                totals.add(placed, logits, lambda lines: [lines])
                 totals.tokens += len(path.tokens)
         return totals
 

@@ -1,7 +1,7 @@
 """Reduce logits, a block at a time, to log-likelihoods and mean distributions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 from harmony_assets.inference.encoding import EncodedItem
 from harmony_assets.inference.packing import Placed
 
-_BLOCK = 640  # positions whose logits exist at once
+_BLOCK = 512  # positions whose logits exist at once
 
 
 def wanted_nodes(placed: Sequence[Placed]) -> list[int]:
@@ -27,8 +27,11 @@ class Totals:
         self.tokens = 0
         self._sums: Tensor | None = None
 
-    def add(self, placed: Sequence[Placed], states: Tensor, logits: Callable[[Tensor], Tensor]) -> None:
-        """Take in one row. `states` has a line for each of `wanted_nodes(placed)`."""
+    def add(
+        self, placed: Sequence[Placed], states: Tensor, logits: Callable[[Tensor], Iterable[Tensor]]
+    ) -> None:
+        """Take in one row. `states` has a line for each of `wanted_nodes(placed)`, and `logits`
+        turns some of those lines into blocks of columns."""
         line = {node: index for index, node in enumerate(wanted_nodes(placed))}
         first, last = placed[0].item, placed[-1].item
         weights = np.zeros((last - first + 1, len(line)), dtype=np.float32)
@@ -59,10 +62,26 @@ class Totals:
         return bool(np.isfinite(scores).all() and self._sums.sum().isfinite())
 
 
-def _reduce(logits: Tensor, targets: list[tuple[int, int]], shares: Tensor) -> tuple[list[float], Tensor]:
-    """The log-probabilities of (line, token) targets, and `shares @ softmax(logits)`. Overwrites `logits`."""
-    lines, tokens = torch.tensor(targets, dtype=torch.long, device=logits.device).reshape(-1, 2).T
-    logits.sub_(logits.amax(dim=1, keepdim=True))
-    picked = logits[lines, tokens]
-    norms = logits.exp_().sum(dim=1)
-    return (picked - norms[lines].log()).tolist(), (shares / norms) @ logits
+def _reduce(
+    blocks: Iterable[Tensor], targets: list[tuple[int, int]], shares: Tensor
+) -> tuple[list[float], Tensor]:
+    """The log-probabilities of (line, token) targets, and `shares @ softmax(logits)`.
+
+    Each block is exponentiated in place, against its own maximum, while it is still in the cache.
+    The softmax's denominators are folded into `shares` at the end.
+    """
+    lines, tokens = torch.tensor(targets, dtype=torch.long, device=shares.device).reshape(-1, 2).T
+    picked = shares.new_zeros(len(targets))
+    powers, peaks, sums = [], [], []
+    for block in blocks:
+        width = block.shape[1]
+        picked = torch.where(tokens >= 0, block[lines, tokens.clamp(0, width - 1)], picked)
+        tokens = tokens - width
+        peaks.append(block.amax(dim=1).clamp_(min=torch.finfo(block.dtype).min))
+        powers.append(block.sub_(peaks[-1][:, None]).exp_())
+        sums.append(block.sum(dim=1))
+    peak = torch.stack(peaks).amax(dim=0)
+    scales = (torch.stack(peaks) - peak).exp()
+    norms = (scales * torch.stack(sums)).sum(dim=0)
+    mixtures = [(shares * scale) @ power for scale, power in zip(scales / norms, powers, strict=True)]
+    return (picked - peak[lines] - norms[lines].log()).tolist(), torch.cat(mixtures, dim=1)

@@ -68,7 +68,8 @@ def mismatch(model: Any, head: Head, tokens: tuple[int, ...]) -> str | None:
             for placed in row.placed:
                 positions = list(range(len(placed.nodes)))[-_COMPARED:]
                 plain = forward.plain_logits(model, placed.path.tokens, positions)
-                gaps.append(_gap(head.logits(state[placed.nodes[-_COMPARED:]]), plain))
+                packed = torch.cat(list(head.blocks(state[placed.nodes[-_COMPARED:]])), dim=1)
+                gaps.append(_gap(packed, plain))
     except Exception as error:  # a model may reject the mask in any way it likes
         if is_out_of_memory(error):
             raise
