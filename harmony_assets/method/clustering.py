@@ -1,0 +1,181 @@
+"""From divergences to subdomains, and how well those hold when items are dropped."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
+
+from harmony_assets.errors import HarmonyError
+from harmony_assets.method.affinity import check_inputs, neighbour_graph, similarity, temperature
+from harmony_assets.method.arrays import Floats, Ints
+from harmony_assets.method.blocks import row_blocks, submatrix
+from harmony_assets.method.duplicates import content_order, find_representatives
+from harmony_assets.method.layout import lay_out
+from harmony_assets.method.settings import ClusterSettings, GraphSettings
+from harmony_assets.method.silhouette import rank_distances, silhouette, summed_distances, typicality
+from harmony_assets.method.spectral import leading_eigenvectors, partition
+
+MIN_DISTINCT_ITEMS = 30
+STABLE = 0.7
+REFIT_SHARE = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    """A benchmark's subdomains. Arrays have a row per item; near-duplicates share their family's row."""
+
+    labels: Ints  # 0 to k - 1, the largest subdomain first
+    k: int
+    silhouette: float
+    silhouettes: dict[int, float]  # for every k that was tried
+    stability: float | None  # the refits' mean adjusted Rand index with `labels`; None without refits
+    refits: tuple[Ints, ...]  # labels on 90% of the items, -1 where left out; each chooses its own k
+    coordinates: Floats  # (n, 2), within [-1, 1]
+    typicality: Floats  # higher is more central to its subdomain
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    """One clustering. Its arrays have a row per distinct item."""
+
+    labels: Ints
+    silhouettes: dict[int, float]
+    typicality: Floats
+    graph: sparse.csr_array
+    vectors: Floats
+
+
+def find_subdomains(
+    divergences: Floats, keys: Sequence[str], graph: GraphSettings, settings: ClusterSettings
+) -> Clustering | None:
+    """Cluster the items spectrally, with k chosen by the silhouette. None under 30 distinct items.
+
+    `divergences` is (n, n), and `keys` are the items' content hashes. The result is the same in any
+    order of the items.
+    """
+    check_inputs(divergences, keys, graph)
+    _check_settings(settings)
+    order = content_order(divergences, keys)
+    nodes, node_of = _collapse(divergences, keys, order, graph)
+    if len(nodes) < MIN_DISTINCT_ITEMS:
+        return None
+    # One thread: these steps are too small to gain from more, and sums then have one order of rounding.
+    with threadpool_limits(1):
+        fit = _fit(submatrix(divergences, nodes), graph, settings)
+        labels = _by_size(fit.labels, node_of)
+        k = int(labels.max()) + 1
+        coordinates = lay_out(fit.graph, fit.vectors[:, : max(k, 3)], settings.seed)
+        refits = _refits(divergences, keys, order, graph, settings)
+    agreement = [adjusted_rand_score(labels[refit >= 0], refit[refit >= 0]) for refit in refits]
+    return Clustering(
+        labels=labels,
+        k=k,
+        silhouette=fit.silhouettes[k],
+        silhouettes=fit.silhouettes,
+        stability=float(np.mean(agreement)) if agreement else None,
+        refits=refits,
+        coordinates=coordinates[node_of],
+        typicality=fit.typicality[node_of],
+    )
+
+
+def candidate_counts(distinct: int, graph: GraphSettings, settings: ClusterSettings) -> range:
+    """The values of k to try: by default from 3 to clip(⌊n / 25⌋, 3, 20)."""
+    fewest = settings.min_k or (3 if graph.reading == "default" else 2)
+    most = min(max(distinct // settings.items_per_subdomain, fewest, 3), settings.max_k, distinct - 1)
+    return range(min(fewest, most), most + 1)
+
+
+def _collapse(
+    divergences: Floats, keys: Sequence[str], items: Ints, graph: GraphSettings
+) -> tuple[Ints, Ints]:
+    """The distinct ones among `items`, and for every position its index among those (-1 if left out)."""
+    representatives = find_representatives(divergences, keys, items, graph.duplicate_threshold)
+    nodes = items[representatives == items]
+    node_of = np.full(len(divergences), -1)
+    node_of[nodes] = np.arange(len(nodes))
+    node_of[items] = node_of[representatives]
+    return nodes, node_of
+
+
+def _fit(divergences: Floats, graph: GraphSettings, settings: ClusterSettings) -> _Fit:
+    """Cluster distinct items, given in content order. `divergences` may be overwritten."""
+    counts = candidate_counts(len(divergences), graph, settings)
+    tau = temperature(divergences, graph) or 0.0
+    neighbours = neighbour_graph(divergences, tau, graph)
+    if graph.reading == "default":
+        vectors = leading_eigenvectors(neighbours, counts[-1])
+        distances = rank_distances(divergences)
+    else:
+        dense = _dense_similarity(divergences, tau)
+        vectors = leading_eigenvectors(dense, counts[-1])
+        distances = np.subtract(1, dense, out=dense)
+        np.fill_diagonal(distances, 0)
+    labelings = [_adopt_strays(partition(vectors, k, settings.seed), neighbours, distances) for k in counts]
+    sums = summed_distances(distances, labelings)
+    scores = [silhouette(*each) for each in zip(sums, labelings, strict=True)]
+    best = int(np.argmax(scores))
+    silhouettes = dict(zip(counts, scores, strict=True))
+    return _Fit(labelings[best], silhouettes, typicality(sums[best], labelings[best]), neighbours, vectors)
+
+
+def _dense_similarity(divergences: Floats, tau: float) -> Floats:
+    """S in place of D, without self-loops."""
+    for rows in row_blocks(len(divergences)):
+        divergences[rows] = similarity(divergences[rows], tau)
+    np.fill_diagonal(divergences, 0)
+    return divergences
+
+
+def _adopt_strays(labels: Ints, neighbours: sparse.csr_array, distances: Floats) -> Ints:
+    """Give each component that k-means could not place, whole, to the cluster nearest on average."""
+    strays = labels < 0
+    if not strays.any():
+        return labels
+    means = summed_distances(distances, [labels])[0] / np.bincount(labels[~strays])
+    components = sparse.csgraph.connected_components(neighbours, directed=False)[1]
+    for component in np.unique(components[strays]):
+        members = strays & (components == component)
+        labels[members] = means[members].mean(axis=0).argmin()
+    return labels
+
+
+def _by_size(node_labels: Ints, node_of: Ints) -> Ints:
+    """A label per item, the largest subdomain first; of equal ones, the first in content order."""
+    kept = node_of >= 0
+    labels = node_labels[node_of]
+    first_node = np.unique(node_labels, return_index=True)[1]
+    place = np.argsort(np.lexsort((first_node, -np.bincount(labels[kept]))))
+    return np.where(kept, place[labels], -1)
+
+
+def _refits(
+    divergences: Floats, keys: Sequence[str], order: Ints, graph: GraphSettings, settings: ClusterSettings
+) -> tuple[Ints, ...]:
+    """Every step again, from near-duplicates to the choice of k, on random subsets of the items."""
+    random = np.random.default_rng(settings.seed)
+    refits = []
+    for _ in range(settings.refits):
+        kept = np.sort(random.choice(len(order), round(REFIT_SHARE * len(order)), replace=False))
+        nodes, node_of = _collapse(divergences, keys, order[kept], graph)
+        labels = np.zeros(len(nodes), np.int64)
+        if len(nodes) > 2:
+            labels = _fit(submatrix(divergences, nodes), graph, settings).labels.astype(np.int64)
+        refits.append(_by_size(labels, node_of))
+    return tuple(refits)
+
+
+def _check_settings(settings: ClusterSettings) -> None:
+    fewest = 2 if settings.min_k is None else settings.min_k
+    for name, value, least in (
+        ("min_k", fewest, 2),
+        ("max_k", settings.max_k, fewest),
+        ("items_per_subdomain", settings.items_per_subdomain, 1),
+        ("refits", settings.refits, 0),
+        ("seed", settings.seed, 0),
+    ):
+        if value < least:
+            raise HarmonyError(f"{name} is {value}. Set it to {least} or more.")
