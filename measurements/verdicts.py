@@ -1,11 +1,12 @@
 """Simulate benchmarks whose truth is known, and count how often verdicts and intervals are right.
 
-python -m measurements.verdicts [--runs 400] [--only TEXT]
+python -m measurements.verdicts [--runs 2000] [--only TEXT]
 """
 
 import argparse
 import time
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,12 @@ import numpy as np
 from harmony_assets.method.arrays import Floats, Ints
 from harmony_assets.method.assessment import assess
 from harmony_assets.method.entropy import harmony_value
+from harmony_assets.method.sample import summarise
 from harmony_assets.method.settings import StatisticsSettings
+from harmony_assets.method.shuffles import shuffled_performance
+from harmony_assets.method.verdict import decide
+
+SETTINGS = StatisticsSettings()
 
 
 @dataclass(frozen=True)
@@ -32,12 +38,11 @@ class Scenario:
 
 
 @dataclass(frozen=True)
-class Rates:
-    uneven: float
-    even: float
-    harmony_covered: float
-    subdomains_covered: float
-    weakest_covered: float
+class Draw:
+    scores: Floats
+    labels: Ints
+    families: Ints
+    truth: Floats  # each subdomain's true score
 
 
 FEW_BIG = (60, 40, 25, 10, 10, 5, 5, 5)
@@ -55,6 +60,7 @@ LAYOUTS = (
     Scenario("Families of 20", 960, families=(20,) * 48),
     Scenario("Families of 1 to 20, sizes 1 to 5", 1000, families=MIXED, size_ratio=5),
     Scenario("A few big families", 600, families=FEW_BIG),
+    Scenario("A few big families of exact copies", 600, families=FEW_BIG, correlation=1.0),
     Scenario("Families of 5, scattered", 600, families=(5,) * 120, strays=1.0),
     Scenario("Families of 1 to 20, 30% strays", 1000, families=MIXED, strays=0.3),
     Scenario("A few big families, 30% strays", 600, families=FEW_BIG, strays=0.3),
@@ -63,30 +69,45 @@ BORDERLINE = (
     Scenario("Spread 0.05", 1000, spread=0.05),
     Scenario("Spread 0.05, families of 5", 3000, spread=0.05, families=(5,) * 600),
     Scenario("Spread 0.05, a few big families", 2000, spread=0.05, families=FEW_BIG),
+    Scenario("Spread 0.05, a few big families, mean 90%", 600, spread=0.05, mean=0.9, families=FEW_BIG),
     Scenario("Spread 0.20", 1000, spread=0.2, mean=0.5),
     Scenario("One of 20 is 25 points down", 2000, k=20, drop=0.25),
 )
 
 
-def simulate(scenario: Scenario, runs: int) -> Rates:
-    """The share of runs with each verdict, and with each interval around the truth."""
+def verdict_rates(scenario: Scenario, runs: int) -> tuple[float, float]:
+    """The shares called `uneven` and `even`. Skips the intervals, which take most of an assessment's time."""
+    rng, verdicts = np.random.default_rng(SETTINGS.seed), []
+    for draw in _draws(scenario, runs):
+        sample = summarise(draw.scores, draw.labels, draw.families)
+        shuffled = shuffled_performance(sample, SETTINGS.permutations, rng)
+        verdicts.append(decide(sample, shuffled, SETTINGS.material_spread).verdict)
+    return verdicts.count("uneven") / runs, verdicts.count("even") / runs
+
+
+def coverage(scenario: Scenario, runs: int) -> Floats:
+    """The shares of intervals around the truth: H's, the subdomains', and the weakest subdomain's."""
+    return np.asarray(np.mean([_covered(draw) for draw in _draws(scenario, runs)], axis=0))
+
+
+def _draws(scenario: Scenario, runs: int) -> Iterator[Draw]:
     rng = np.random.default_rng(zlib.crc32(repr(scenario).encode()))
-    return Rates(*np.mean([_run(scenario, rng) for _ in range(runs)], axis=0).tolist())
+    for _ in range(runs):
+        labels, families = _layout(scenario, rng)
+        truth = _truth(scenario, np.bincount(labels), rng)
+        yield Draw(_scores(scenario, truth[labels], families, rng), labels, families, truth)
 
 
-def _run(scenario: Scenario, rng: np.random.Generator) -> list[float]:
-    labels, families = _layout(scenario, rng)
-    sizes = np.bincount(labels)
-    truth = _truth(scenario, sizes, rng)
-    settings = StatisticsSettings()
-    result = assess(_scores(scenario, truth[labels], families, rng), labels, settings, families=families)
+def _covered(draw: Draw) -> list[float]:
+    result = assess(draw.scores, draw.labels, SETTINGS, families=draw.families)
     assert result.weakest is not None
+    subdomains = zip(result.subdomains, draw.truth, strict=True)
     return [
-        result.verdict == "uneven",
-        result.verdict == "even",
-        _covers(result.interval, float(harmony_value(sizes, truth, settings.bandwidth))),
-        float(np.mean([_covers(s.interval, true) for s, true in zip(result.subdomains, truth, strict=True)])),
-        _covers(result.weakest_interval, truth[result.subdomains.index(result.weakest)]),
+        _covers(
+            result.interval, float(harmony_value(np.bincount(draw.labels), draw.truth, SETTINGS.bandwidth))
+        ),
+        float(np.mean([_covers(subdomain.interval, truth) for subdomain, truth in subdomains])),
+        _covers(result.weakest_interval, draw.truth[result.subdomains.index(result.weakest)]),
     ]
 
 
@@ -136,34 +157,28 @@ def _row(scenario: Scenario, *shares: float) -> None:
     )
 
 
-def _coverage(*rates: Rates) -> list[float]:
-    table = [(r.harmony_covered, r.subdomains_covered, r.weakest_covered) for r in rates]
-    return [min(column) for column in zip(*table, strict=True)]
-
-
 def _time_one_assessment() -> float:
     rng = np.random.default_rng(0)
     scores, labels = (rng.random(14_000) < 0.6).astype(np.float64), rng.integers(57, size=14_000)
     start = time.process_time()
-    assess(scores, labels, StatisticsSettings())
+    assess(scores, labels, SETTINGS)
     return time.process_time() - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400, help="per uneven scenario; flat ones get 2.5 times")
+    parser.add_argument("--runs", type=int, default=2000, help="for flat verdicts; the rest take a share")
     parser.add_argument("--only", default="", help="keep the scenarios whose name has this text")
     arguments = parser.parse_args()
-    covered = ("H covered", "Subdomains covered", "Weakest covered")
+    runs, covered = arguments.runs, ("H covered", "Subdomains covered", "Weakest covered")
     _header("Layout", "Items", "Flat: `uneven`", "Flat: `even`", "Spread 0.10: `uneven`", *covered)
-    for scenario in (s for s in LAYOUTS if arguments.only in s.name):
-        flat = simulate(scenario, int(2.5 * arguments.runs))
-        uneven = simulate(replace(scenario, spread=0.1), arguments.runs)
-        _row(scenario, flat.uneven, flat.even, uneven.uneven, *_coverage(flat, uneven))
+    for flat in (s for s in LAYOUTS if arguments.only in s.name):
+        uneven = replace(flat, spread=0.1)
+        lower = np.minimum(coverage(flat, runs // 20), coverage(uneven, runs // 10))
+        _row(flat, *verdict_rates(flat, runs), verdict_rates(uneven, runs // 4)[0], *lower)
     _header("Truth", "Items", "`uneven`", "`even`", *covered)
     for scenario in (s for s in BORDERLINE if arguments.only in s.name):
-        rates = simulate(scenario, arguments.runs)
-        _row(scenario, rates.uneven, rates.even, *_coverage(rates))
+        _row(scenario, *verdict_rates(scenario, runs // 4), *coverage(scenario, runs // 10))
     print(f"\n14,000 items in 57 subdomains take {_time_one_assessment():.2f} s.")
 
 

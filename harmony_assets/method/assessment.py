@@ -12,8 +12,7 @@ from harmony_assets.method.intervals import Interval, harmony_interval, subdomai
 from harmony_assets.method.sample import Sample, summarise
 from harmony_assets.method.settings import StatisticsSettings
 from harmony_assets.method.shuffles import shuffled_performance
-from harmony_assets.method.spread import find_weak, measure_spread
-from harmony_assets.method.verdict import Verdict, decide
+from harmony_assets.method.verdict import Verdict, decide, explain
 
 __all__ = ["Harmony", "Subdomain", "Verdict", "assess", "find_caveats"]
 
@@ -81,21 +80,20 @@ def assess(
 
     shuffling, drawing = np.random.default_rng(settings.seed).spawn(2)
     shuffled = shuffled_performance(sample, settings.permutations, shuffling)
-    spread = measure_spread(sample, shuffled)
-    weak = find_weak(sample, shuffled, spread, settings.material_spread)
-    decision = decide(sample, spread, sample.performance[weak].tolist(), caveats, settings.material_spread)
-    subdomains = _subdomains(sample, weak.tolist(), settings.bandwidth)
+    decision = decide(sample, shuffled, settings.material_spread, caveats)
+    reason, items_needed = explain(decision, sample, settings.material_spread, caveats)
+    subdomains = _subdomains(sample, decision.weak.tolist(), settings.bandwidth)
     weakest = int(np.lexsort((-sample.sizes, sample.performance))[0])
     low, high = np.quantile(harmony_value(sample.sizes, shuffled, settings.bandwidth), [0.05, 0.95]).tolist()
     return replace(
         result,
         value=float(harmony_value(sample.sizes, sample.performance, settings.bandwidth)),
         balance=balance(sample.sizes),
-        spread=spread.value,
-        p_value=spread.p_value,
+        spread=decision.spread.value,
+        p_value=decision.spread.p_value,
         verdict=decision.verdict,
-        reason=decision.reason,
-        items_needed=decision.items_needed,
+        reason=reason,
+        items_needed=items_needed,
         interval=harmony_interval(sample, settings.bandwidth, drawing),
         chance_band=(low, high),
         refit_range=_refit_range(scores, refits, settings.bandwidth),

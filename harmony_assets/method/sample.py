@@ -90,19 +90,21 @@ def _cells(scores: Floats, labels: Ints, families: Ints) -> Cells:
 
 
 def _correlation(scores: Floats, families: Ints, sizes: Ints, means: Floats) -> float:
-    """The mean product of residuals over pairs of relatives, as a share of their variance.
+    """The larger of two estimates: from how far relatives stray together, and how little they differ.
 
-    Real gaps between subdomains count towards it, which errs on the side of wide intervals.
+    Either alone can fall short when a few big families are all there is to go on. Real gaps between
+    subdomains count towards both, which errs on the side of wide intervals.
     """
-    if sizes.max() == 1 or len(sizes) == 1:
+    variance = float(scores.var(ddof=1))
+    if sizes.max() == 1 or len(sizes) == 1 or variance == 0:
         return 1.0
     # Centred on the mean of families: the mean of items would follow a big family and hide its luck.
     residuals = scores - means.mean()
-    squares = np.bincount(families, residuals**2)
-    products = (np.bincount(families, residuals) ** 2 - squares).sum()
-    pairs = (sizes * (sizes - 1)).sum()
-    shared = products / pairs + means.var(ddof=1) / len(sizes)  # what centring took away
-    return float(np.clip(shared / max(float(scores.var(ddof=1)), 1e-300), 0.0, 1.0))
+    products = (np.bincount(families, residuals) ** 2).sum() - (residuals**2).sum()
+    centring = means.var(ddof=1) / len(sizes)
+    together = products / (sizes * (sizes - 1)).sum() + centring
+    within = ((scores - means[families]) ** 2).sum() / (len(scores) - len(sizes))
+    return float(np.clip(max(together / variance, 1 - within / variance), 0.0, 1.0))
 
 
 def _ranks_by_content(scores: Floats, labels: Ints, families: Ints) -> tuple[Ints, Ints]:

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtri, chndtr, chndtrix, ndtri
+from scipy.special import betainc, chdtri, chndtr, chndtrix, ndtri
 
 from harmony_assets.method.arrays import Floats
 from harmony_assets.method.entropy import between_variance
 from harmony_assets.method.sample import Sample
 
 ALPHA = 0.05
-LONE_ALPHA = 0.01  # for a weak subdomain that decides the verdict alone: with ALPHA, 6% false alarms at most
+LONE_ALPHA = 0.005  # for a weak subdomain that decides the verdict alone, since its false alarms add to ALPHA
 POWER = 0.8
 ROUNDING = 1e-9  # a shuffle that ties with the data must count as a tie
 
@@ -25,12 +25,23 @@ class Spread:
     observed: float  # Σ wᵢ(Ψᵢ − μ)², no less than the scores can resolve
     unit: float  # noise per degree of freedom, so Q = observed / unit; v / n without families
     freedom: int
+    family_noise: Floats | None = None  # Σ wᵢ(Ψᵢ − μ)² in each shuffle, if there are families
 
     def matters(self, material: float) -> bool:
         return self.p_value <= ALPHA and self.value >= material
 
     def rules_out(self, material: float) -> bool:
-        return bool(chndtr(self.observed / self.unit, self.freedom, material**2 / self.unit) < ALPHA)
+        """Whether a true spread of `material` would seldom look as small as the data do."""
+        if not chndtr(self.observed / self.unit, self.freedom, material**2 / self.unit) < ALPHA:
+            return False
+        if self.family_noise is None:
+            return True
+        # A few big families make noise that is mostly small and now and then large, unlike χ². So also add
+        # each shuffle's noise to the spread at a random angle, whose cosine follows a beta distribution.
+        lengths = np.sqrt(np.maximum(self.family_noise, ROUNDING**2))
+        cosines = (self.observed - material**2 - lengths**2) / (2 * material * lengths)
+        shape = max((self.freedom - 1) / 2, ROUNDING)
+        return bool(betainc(shape, shape, np.clip((1 + cosines) / 2, 0, 1)).mean() < ALPHA)
 
 
 def measure_spread(sample: Sample, shuffled: Floats) -> Spread:
@@ -50,6 +61,7 @@ def measure_spread(sample: Sample, shuffled: Floats) -> Spread:
         observed=max(observed, resolution),
         unit=max(noise / freedom, 1e-9),  # the floor keeps the noncentral χ² computable
         freedom=freedom,
+        family_noise=by_chance if sample.has_families else None,
     )
 
 
