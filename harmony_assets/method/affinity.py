@@ -68,7 +68,8 @@ def build_affinity(divergences: Floats, keys: Sequence[str], settings: GraphSett
 
 def similarity(divergences: Floats, tau: float) -> Floats:
     """S = exp(-τ D)."""
-    return np.exp(-np.minimum(tau * divergences, _LARGEST_EXPONENT))
+    result: Floats = np.exp(-np.minimum(tau * divergences, _LARGEST_EXPONENT))
+    return result
 
 
 def temperature(divergences: Floats, settings: GraphSettings) -> float | None:

@@ -1,17 +1,16 @@
 """Normalised spectral clustering: one eigendecomposition, then k-means for any k."""
 
-import warnings
+from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from harmony_assets.method.arrays import Floats, Ints
 
-Matrix = Floats | sparse.csr_array
+Matrix: TypeAlias = Floats | sparse.csr_array
 
 _DENSE_UP_TO = 400
 _RANDOM_STARTS = 3
@@ -39,19 +38,18 @@ def leading_eigenvectors(affinity: Matrix, count: int) -> Floats:
 def partition(vectors: Floats, k: int, seed: int) -> Ints:
     """k-means on the rows of the first k vectors, scaled to unit length.
 
-    A zero row, which belongs to a component beyond the k largest, gets -1.
+    The vectors are independent, so there are k distinct rows and no cluster is empty. A zero row,
+    which belongs to a component beyond the k largest, gets -1.
     """
     lengths = np.linalg.norm(vectors[:, :k], axis=1)
     placed = lengths > 0
     points = vectors[placed, :k] / lengths[placed, None]
     # Rows as near to orthogonal as can be found are a better start than most random ones.
     pivots = linalg.qr(vectors[placed, :k].T, mode="r", pivoting=True)[1][:k]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # fewer than k clusters: the caller counts them
-        fits = (
-            KMeans(k, init=points[pivots], n_init=1).fit(points),
-            KMeans(k, n_init=_RANDOM_STARTS, random_state=seed % 2**32).fit(points),
-        )
+    fits = (
+        KMeans(k, init=points[pivots], n_init=1).fit(points),
+        KMeans(k, n_init=_RANDOM_STARTS, random_state=seed % 2**32).fit(points),
+    )
     labels = np.full(len(vectors), -1)
     labels[placed] = min(fits, key=lambda fit: fit.inertia_).labels_
     return labels
@@ -59,7 +57,7 @@ def partition(vectors: Floats, k: int, seed: int) -> Ints:
 
 def _components(affinity: Matrix) -> list[Ints]:
     """Each component's members, the largest first."""
-    if not sparse.issparse(affinity):
+    if isinstance(affinity, np.ndarray):
         return [np.arange(affinity.shape[0])]
     count, labels = connected_components(affinity, directed=False)
     return sorted((np.flatnonzero(labels == label) for label in range(count)), key=len, reverse=True)

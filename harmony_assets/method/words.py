@@ -48,11 +48,9 @@ def stem(word: str) -> str:
     """One key for an English word's singular and plural. It is never shown, so need not be a word."""
     word = word.casefold()
     word = _IRREGULAR.get(word, word)
-    if len(word) <= 3 or not word.isascii():
-        return word.removesuffix("s") if word == "gas" else word
-    word = word.removesuffix("s").removesuffix("e") if not word.endswith("ss") else word
-    if not word.endswith("ss"):
-        word = word.removesuffix("s")  # viruses and virus; gases and gas
+    word = word.rstrip("s")
+    if word.endswith(("se", "xe", "ze", "oe", "ie", "che", "she")):  # gases, boxes, bodies
+        word = word[:-1].rstrip("s")
     return word[:-1] + "i" if word.endswith("y") else word
 
 

@@ -1,0 +1,155 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from scipy.stats import rankdata
+from sklearn.metrics import adjusted_rand_score, silhouette_score
+
+from harmony_assets.errors import HarmonyError
+from harmony_assets.method import blocks
+from harmony_assets.method.affinity import build_affinity
+from harmony_assets.method.clustering import STABLE, candidate_counts, find_subdomains
+from harmony_assets.method.settings import ClusterSettings, GraphSettings
+from harmony_assets.method.spectral import leading_eigenvectors
+from tests.method.planted import divergences_and_keys, near_copies, planted_logits
+
+
+def cluster(logits, reading="default", refits=0, **settings):
+    divergences, keys = divergences_and_keys(logits)
+    return find_subdomains(
+        divergences, keys, GraphSettings(reading), ClusterSettings(refits=refits, **settings)
+    )
+
+
+@pytest.mark.parametrize("reading", ["default", "direct"])
+def test_planted_topics_are_found_and_numbered_by_size(reading):
+    logits, topics = planted_logits([40, 70, 30, 50])
+    found = cluster(logits, reading, refits=3)
+    assert found.k == 4
+    np.testing.assert_array_equal(found.labels, np.array([2, 0, 3, 1])[topics])
+    assert found.silhouette == max(found.silhouettes.values())
+    assert found.stability > 0.95
+    assert [np.count_nonzero(refit == -1) for refit in found.refits] == [19] * 3
+
+
+def test_subdomains_found_in_noise_are_unstable():
+    assert cluster(planted_logits([200])[0], refits=4).stability < STABLE
+
+
+def test_stability_is_absent_without_refits():
+    assert cluster(planted_logits([30])[0]).stability is None
+
+
+@pytest.mark.parametrize("reading", ["default", "direct"])
+def test_the_silhouette_matches_scikit_learn(reading, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_ENTRIES", 1000)
+    logits, _ = planted_logits([40, 40, 40], gap=0.25)
+    divergences, _ = divergences_and_keys(logits)
+    if reading == "default":
+        means = divergences.sum(axis=1) / 119
+        centred = divergences - means - means[:, None]
+        np.fill_diagonal(centred, -np.inf)
+        ranks = rankdata(centred, axis=1) - 1
+        distances = np.log(1 + (ranks + ranks.T) / 2)
+    else:
+        distances = 1 - np.exp(-divergences / np.median(divergences[~np.eye(120, dtype=bool)]))
+    found = cluster(logits, reading)
+    expected = silhouette_score(distances, found.labels, metric="precomputed")
+    assert found.silhouette == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("sizes", [[80], [600], [450, 30, 20]])
+def test_the_eigenvectors_span_what_a_dense_solver_finds(sizes):
+    random = np.random.default_rng(0)
+    parts = [sparse.random_array((n, n), density=10 / n, rng=random) for n in sizes]
+    graph = sparse.csr_array(sparse.block_diag([part + part.T for part in parts]))
+    degrees = graph.sum(axis=1)
+    expected = np.linalg.eigh(graph.toarray() / np.sqrt(np.outer(degrees, degrees)))[1][:, -6:]
+    found = leading_eigenvectors(graph, 6)
+    np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=1e-5)
+
+
+@pytest.mark.parametrize(("sizes", "gap"), [([50, 50, 50], 0.15), ([17] * 7, 0.7)])
+@pytest.mark.parametrize("reading", ["default", "direct"])
+def test_item_order_changes_nothing(sizes, gap, reading):
+    logits, _ = planted_logits(sizes, gap)
+    divergences, keys = divergences_and_keys(np.vstack([logits, near_copies(logits[0], 5)]))
+    order = np.random.default_rng(3).permutation(len(keys))
+    settings = GraphSettings(reading), ClusterSettings(refits=2)
+    plain = find_subdomains(divergences, keys, *settings)
+    shuffled = find_subdomains(divergences[np.ix_(order, order)], [keys[i] for i in order], *settings)
+    for field in ("labels", "coordinates", "typicality"):
+        np.testing.assert_array_equal(getattr(shuffled, field), getattr(plain, field)[order])
+    np.testing.assert_array_equal(shuffled.refits, np.array(plain.refits)[:, order])
+
+
+def test_with_more_components_than_k_each_joins_its_nearest_whole():
+    random = np.random.default_rng(0)
+    component = np.repeat(np.arange(6), [22, 21, 20, 17, 17, 17])
+    centres = np.array([[0, 0], [100, 0], [0, 100], [-30, 0], [130, 0], [0, 130]])
+    points = centres[component] + random.normal(size=(len(component), 2))
+    divergences, keys = cdist(points, points).astype(np.float32), [str(i) for i in range(len(points))]
+    graph = GraphSettings(duplicate_threshold=0)
+    assert build_affinity(divergences, keys, graph).components == 6
+    found = find_subdomains(divergences, keys, graph, ClusterSettings(max_k=3, refits=0))
+    np.testing.assert_array_equal(found.labels, component % 3)
+
+
+def test_a_family_of_near_duplicates_is_no_subdomain_of_its_own():
+    logits, topics = planted_logits([50, 50, 50])
+    found = cluster(np.vstack([logits, near_copies(logits[0], 20), near_copies(logits[60], 20)]))
+    assert adjusted_rand_score([*topics, *[0] * 20, *[1] * 20], found.labels) == 1
+
+
+def test_thirty_distinct_items_are_needed():
+    logits, _ = planted_logits([10, 10, 10])
+    assert cluster(logits, refits=2).k == 3
+    assert cluster(np.vstack([logits[:29]] * 4)) is None
+    assert cluster(np.vstack([logits[:1]] * 100)) is None
+
+
+@pytest.mark.parametrize("graph", [GraphSettings(), GraphSettings("direct"), GraphSettings(neighbours=1)])
+@pytest.mark.parametrize("outlier", [1, 1e6])
+def test_equidistant_items_and_a_far_outlier_still_get_finite_answers(graph, outlier):
+    divergences = 1 - np.eye(100, dtype=np.float32)
+    divergences[0, 1:] = divergences[1:, 0] = outlier
+    found = find_subdomains(divergences, [str(i) for i in range(100)], graph, ClusterSettings(refits=1))
+    assert set(found.labels) == set(range(found.k))
+    assert np.isfinite([*found.coordinates.ravel(), *found.typicality, found.silhouette]).all()
+
+
+def test_an_item_between_two_topics_is_the_least_typical():
+    logits, _ = planted_logits([40, 40, 40])
+    found = cluster(np.vstack([logits, (logits[0] + logits[40]) / 2]))
+    assert found.typicality.argmin() == 120
+
+
+def test_neighbours_on_the_map_share_a_topic():
+    logits, topics = planted_logits([50] * 6, gap=0.4)
+    coordinates = cluster(logits).coordinates
+    closest = cdist(coordinates, coordinates).argsort(axis=1)[:, 1]
+    assert np.mean(topics[closest] == topics) > 0.9
+    assert np.abs(coordinates).max() == 1
+
+
+@pytest.mark.parametrize(
+    ("n", "reading", "settings", "expected"),
+    [
+        (30, "default", {}, (3, 3)),
+        (30, "direct", {}, (2, 3)),
+        (300, "default", {}, (3, 12)),
+        (14_042, "default", {}, (3, 20)),
+        (100, "default", {"min_k": 8, "max_k": 8}, (8, 8)),
+        (100, "default", {"max_k": 2}, (2, 2)),
+        (30, "default", {"min_k": 50, "max_k": 60}, (29, 29)),
+    ],
+)
+def test_the_range_of_k_follows_the_number_of_items(n, reading, settings, expected):
+    counts = candidate_counts(n, GraphSettings(reading), ClusterSettings(**settings))
+    assert (counts[0], counts[-1]) == expected
+
+
+@pytest.mark.parametrize("setting", [{"min_k": 1}, {"max_k": 1}, {"items_per_subdomain": 0}, {"seed": -1}])
+def test_a_bad_setting_is_an_error_that_names_it(setting):
+    with pytest.raises(HarmonyError, match=next(iter(setting))):
+        cluster(planted_logits([30])[0], **setting)
