@@ -24,7 +24,7 @@ def choose_device(name: str) -> str:
 
 
 def default_batch_tokens(device: str) -> int:
-    return {"cpu": 512, "mps": 2048}.get(device, 8192)
+    return {"cpu": 384, "mps": 2048}.get(device, 8192)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

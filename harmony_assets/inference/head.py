@@ -34,7 +34,7 @@ class Head(nn.Module):
             self.captured.append(hidden)
             return hidden.new_empty((len(hidden), 0, len(self.weight)))
         logits = torch.cat(list(self._project(hidden.flatten(0, -2))), dim=1)
-        return logits.unflatten(0, hidden.shape[:-1])
+        return logits.view(*hidden.shape[:-1], -1)
 
     def blocks(self, hidden: Tensor) -> Iterator[Tensor]:
         """The logits of (positions, hidden), in blocks of columns, scaled and soft-capped as the

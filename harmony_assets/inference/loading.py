@@ -3,16 +3,17 @@
 import contextlib
 import warnings
 from collections.abc import Iterator
+from logging import CRITICAL
 from typing import Any
 
 import torch
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
-from transformers.activations import NewGELUActivation
 from transformers.utils import logging
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.inference.checkpoints import Checkpoint
 from harmony_assets.inference.devices import is_out_of_memory
+from harmony_assets.inference.kernels import speed_up
 from harmony_assets.inference.options import LoadOptions
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
@@ -23,7 +24,7 @@ _DEFAULT_LENGTH = 2048  # lm-eval's, for a model that states none
 def quiet() -> Iterator[None]:
     """Silence transformers for a while, then put the caller's settings back."""
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity(logging.CRITICAL)
+    logging.set_verbosity(CRITICAL)
     try:
         with warnings.catch_warnings(action="ignore"):
             logging.disable_progress_bar()
@@ -36,7 +37,7 @@ def quiet() -> Iterator[None]:
 
 
 def load_tokenizer(checkpoint: Checkpoint, options: LoadOptions) -> Any:
-    with _explained(checkpoint, "tokenizer"):
+    with explained(checkpoint, "tokenizer"):
         tokenizer = AutoTokenizer.from_pretrained(
             checkpoint.folder, local_files_only=True, trust_remote_code=options.trust_remote_code
         )
@@ -49,13 +50,13 @@ def load_model(checkpoint: Checkpoint, options: LoadOptions, device: str) -> Any
     if options.precision not in _DTYPES:
         raise HarmonyError(f'There is no precision "{options.precision}". Choose fp32 or bf16.')
     trust = checkpoint.own_code and options.trust_remote_code
-    with _explained(checkpoint, "model"):
+    with explained(checkpoint, "model"):
         config = AutoConfig.from_pretrained(checkpoint.folder, local_files_only=True, trust_remote_code=trust)
         if not trust and type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
             raise not_causal(checkpoint)
         # The default attention cannot soft-cap: by version it raises, or skips the cap in silence.
         capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
-        model, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             checkpoint.folder,
             dtype=_DTYPES[options.precision],
             attn_implementation="eager" if capped else None,
@@ -65,9 +66,10 @@ def load_model(checkpoint: Checkpoint, options: LoadOptions, device: str) -> Any
             ignore_mismatched_sizes=True,  # so that they are reported below, by name
             output_loading_info=True,
         )
+        model, report = loaded
         _require_all_weights(report, checkpoint)
-        _fuse_activations(model)
-        return model.to(device).eval().requires_grad_(False)
+        speed_up(model.to(device).eval().requires_grad_(False))
+        return model
 
 
 def context_length(model: Any, tokenizer: Any, options: LoadOptions) -> int:
@@ -89,14 +91,6 @@ def not_causal(checkpoint: Checkpoint) -> HarmonyError:
     )
 
 
-def _fuse_activations(model: Any) -> None:
-    """GPT-2 and its kin spell out the tanh GELU in eight operations. torch has it as one."""
-    for module in list(model.modules()):
-        for name, child in module.named_children():
-            if isinstance(child, NewGELUActivation):
-                setattr(module, name, torch.nn.GELU(approximate="tanh"))
-
-
 def _require_all_weights(report: dict[str, Any], checkpoint: Checkpoint) -> None:
     random = sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
     if random:
@@ -108,7 +102,8 @@ def _require_all_weights(report: dict[str, Any], checkpoint: Checkpoint) -> None
 
 
 @contextlib.contextmanager
-def _explained(checkpoint: Checkpoint, part: str) -> Iterator[None]:
+def explained(checkpoint: Checkpoint, part: str) -> Iterator[None]:
+    """Turn whatever goes wrong in loading `part` into one message."""
     try:
         yield
     except Exception as error:  # a damaged file can surface as nearly any exception

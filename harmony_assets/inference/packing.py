@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from harmony_assets.inference.encoding import EncodedItem, Path
 
-ROW_TOKENS = 512  # attention costs the square of a row's length, whatever the mask
+ROW_TOKENS = 384  # attention costs the square of a row's length, whatever the mask
 MAX_BATCH_ITEMS = 256  # each holds a distribution, even if it adds no token
 
 

@@ -143,8 +143,9 @@ def load_scorer(checkpoint: Checkpoint, options: LoadOptions) -> Scorer:
     with _running(checkpoint.name):
         tokenizer = loading.load_tokenizer(checkpoint, options)
         model = loading.load_model(checkpoint, options, device)
-        if verification.looks_ahead(model):
-            raise loading.not_causal(checkpoint)
+        with loading.explained(checkpoint, "model"):  # its first forward pass
+            if verification.looks_ahead(model):
+                raise loading.not_causal(checkpoint)
         return Scorer(checkpoint.name, model, tokenizer, options)
 
 

@@ -192,6 +192,21 @@ def test_code_that_transformers_has_taken_in_is_neither_needed_nor_run(tiny, tmp
     assert_matches_reference(tiny(), [scorer_for(folder)], PROMPTS[:1])
 
 
+def test_a_checkpoints_own_code_runs_once_trusted(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "modules"))
+    monkeypatch.syspath_prepend(tmp_path / "modules")
+    folder = shutil.copytree(tiny(), tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text()) | {"model_type": "homemade"}
+    config["auto_map"] = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "own.py").write_text(
+        "from transformers import LlamaConfig, LlamaForCausalLM\n"
+        "class Config(LlamaConfig):\n    model_type = 'homemade'\n"
+        "class Model(LlamaForCausalLM):\n    config_class = Config\n"
+    )
+    assert_matches_reference(tiny(), [scorer_for(folder, trust_remote_code=True)], PROMPTS[:1])
+
+
 def test_running_out_of_memory_is_transient(tiny, monkeypatch):
     one = scorer_for(tiny())
     monkeypatch.setattr(scorer.forward, "packed_states", lambda *_: torch.empty(2**58))
