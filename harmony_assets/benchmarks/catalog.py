@@ -36,7 +36,9 @@ def _boolq(row: Row, _: str) -> Item:
 
 def _pubmedqa(row: Row, position: str) -> Item:
     choices = ("yes", "no", "maybe")
-    return Item(position, row["QUESTION"], choices, choices.index(row["final_decision"]), "\n".join(row["CONTEXTS"]))
+    return Item(
+        position, row["QUESTION"], choices, choices.index(row["final_decision"]), "\n".join(row["CONTEXTS"])
+    )
 
 
 def _mmlu(row: Row, position: str) -> Item:
@@ -44,15 +46,21 @@ def _mmlu(row: Row, position: str) -> Item:
 
 
 _MMLU_TEMPLATE = (
-    "The following are multiple choice questions (with answers) about {subject}.\n\n{question}\n{choices}\nAnswer:"
+    "The following are multiple choice questions (with answers) about {subject}.\n\n"
+    "{question}\n{choices}\nAnswer:"
 )
 
 CATALOG = {
     "arc_easy": Entry("allenai/ai2_arc", "ARC-Easy", "test", _arc, Protocol(), "acc_norm"),
     "arc_challenge": Entry("allenai/ai2_arc", "ARC-Challenge", "test", _arc, Protocol(), "acc_norm"),
-    "boolq": Entry("aps/super_glue", "boolq", "validation", _boolq, Protocol("{passage}\nQuestion: {question}?\nAnswer:")),
+    "boolq": Entry(
+        "aps/super_glue", "boolq", "validation", _boolq, Protocol("{passage}\nQuestion: {question}?\nAnswer:")
+    ),
     "pubmedqa": Entry(
-        "bigbio/pubmed_qa", "pubmed_qa_labeled_fold0_source", "test", _pubmedqa,
+        "bigbio/pubmed_qa",
+        "pubmed_qa_labeled_fold0_source",
+        "test",
+        _pubmedqa,
         Protocol("Abstract: {passage}\nQuestion: {question}\nAnswer:"),
     ),
     "mmlu": Entry("cais/mmlu", "all", "test", _mmlu, Protocol(_MMLU_TEMPLATE, "lettered")),

@@ -1,0 +1,3 @@
+from harmony_assets.cli.main import main
+
+main()

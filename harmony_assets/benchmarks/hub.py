@@ -1,0 +1,50 @@
+"""A data set's rows, from a mirror folder or from the Hugging Face hub."""
+
+from pathlib import Path
+from typing import Any
+
+from harmony_assets.errors import HarmonyError, TransientError
+
+# The hub keeps a Parquet copy here of data sets that were published as a loading script.
+_PARQUET_BRANCH = "refs/convert/parquet"
+
+
+def hub_rows(repository: str, config: str, split: str, mirror: Path | None) -> list[dict[str, Any]]:
+    """With a mirror, the hub is never asked: a missing file is an error, not a download."""
+    if mirror is None:
+        return _download(repository, config, split)
+    path = mirror / repository / config / f"{split}.parquet"
+    if not path.is_file():
+        raise HarmonyError(
+            f"The data mirror has no file {path}.\n"
+            "Put the split there, or unset HARMONY_DATA to download it from the Hugging Face hub."
+        )
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        return list(pq.read_table(path).to_pylist())
+    except (pa.ArrowException, OSError) as error:
+        raise HarmonyError(f"{path} is not a readable Parquet file ({error}).\nCopy it again.") from error
+
+
+def _download(repository: str, config: str, split: str) -> list[dict[str, Any]]:
+    import datasets
+
+    datasets.disable_progress_bars()
+    datasets.logging.set_verbosity(datasets.logging.CRITICAL)
+    try:
+        try:
+            table = datasets.load_dataset(repository, config, split=split)
+        except RuntimeError as error:
+            if "scripts are no longer supported" not in str(error):
+                raise
+            files = {split: f"{config}/{split}/*.parquet"}
+            table = datasets.load_dataset(repository, data_files=files, split=split, revision=_PARQUET_BRANCH)
+    except Exception as error:  # datasets raises a dozen unrelated types for an unreachable hub
+        raise TransientError(
+            f"Could not get {repository} from the Hugging Face hub: {str(error).splitlines()[0]}\n"
+            "Check the network, or set HARMONY_DATA to a mirror folder that holds "
+            f"{repository}/{config}/{split}.parquet."
+        ) from error
+    return list(table.to_list())

@@ -1,0 +1,49 @@
+"""The entry point."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from harmony_assets.cli import score, show, sql, up
+from harmony_assets.cli.output import say
+from harmony_assets.errors import HarmonyError
+from harmony_assets.settings.workspace import switch_off_telemetry
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (score.score, show.show, sql.sql, up.up):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("harmony-assets"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """How evenly a language model's accuracy spreads over a benchmark's subdomains, and where it is weak.
+
+    Results are kept in the folder that HARMONY_HOME names.
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    switch_off_telemetry()
+    try:
+        app(arguments, prog_name="harmony")
+    except HarmonyError as error:
+        say(f"Error: {error}", "red")
+        sys.exit(1)

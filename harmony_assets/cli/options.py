@@ -1,0 +1,14 @@
+"""Options that mean the same in every command."""
+
+from typing import Annotated
+
+from typer import Option
+
+Json = Annotated[bool, Option("--json", help="Print only JSON on stdout.")]
+
+Device = Annotated[str | None, Option(help="auto, cpu, cuda, cuda:1 or mps.")]
+Precision = Annotated[str | None, Option(help="fp32 (the default), or bf16 weights with fp32 sums.")]
+Limit = Annotated[
+    int | None, Option(help="A seeded random sample of this many items, the same for every model.")
+]
+Seed = Annotated[int | None, Option(help="Which sample --limit draws. 0 by default.")]

@@ -1,0 +1,53 @@
+"""Writing to the terminal. Users' text is never read as markup or as a control sequence."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_PIPE_WIDTH = 160
+
+
+def console(*, stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    return Console(stderr=stderr, highlight=False, width=None if stream.isatty() else _PIPE_WIDTH)
+
+
+def text(value: object, style: str = "") -> Text:
+    return (
+        value
+        if isinstance(value, Text)
+        else Text(_CONTROL.sub("\ufffd", str(value).replace("\r\n", "\n")), style)
+    )
+
+
+def say(message: str, style: str = "") -> None:
+    """On stderr, so that stdout holds only results."""
+    console(stderr=True).print(text(message, style), soft_wrap=True)
+
+
+def line(message: object = "", style: str = "") -> None:
+    console().print(text(message, style), soft_wrap=not sys.stdout.isatty())
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
+    """The columns named in `right` hold numbers."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for header in headers:
+        numeric = header in right
+        table.add_column(
+            text(header), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*map(text, row))
+    console().print(table)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False, default=str))

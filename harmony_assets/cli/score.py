@@ -1,0 +1,82 @@
+"""`harmony score`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from harmony_assets.cli import options
+from harmony_assets.cli.output import line, print_json, say
+from harmony_assets.cli.summary import print_overview, print_result
+
+if TYPE_CHECKING:
+    from harmony_assets.running import Scored
+
+
+def score(
+    models: Annotated[
+        list[str],
+        Option("--model", "-m", help="A hub id (org/name or org/name@revision) or a folder. Repeatable."),
+    ],
+    benchmarks: Annotated[
+        list[str], Option("--benchmark", "-b", help="A name such as arc_easy, or a file. Repeatable.")
+    ],
+    limit: options.Limit = None,
+    seed: options.Seed = None,
+    metric: Annotated[
+        str | None, Option(help="Measure Harmony on acc, acc_norm or p_correct (for weak checkpoints).")
+    ] = None,
+    subdomains_from: Annotated[
+        str | None, Option(metavar="MODEL", help="Use this model's subdomains for all.")
+    ] = None,
+    bandwidth: Annotated[float | None, Option(help="b in Harmony's formula. 0.1 by default.")] = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+    batch_tokens: Annotated[int | None, Option(help="Tokens in one forward pass.")] = None,
+    max_length: Annotated[int | None, Option(help="Cut prompts to this many tokens.")] = None,
+    trust_remote_code: Annotated[
+        bool, Option("--trust-remote-code", help="Run code that ships with a model.")
+    ] = False,
+    allow_pickle: Annotated[
+        bool, Option("--allow-pickle", help="Load weights that are not safetensors.")
+    ] = False,
+    restore_arrays: Annotated[
+        bool, Option("--restore-arrays", help="Make evicted distributions again.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Score models on benchmarks: accuracy, Harmony, a verdict and the weak subdomains."""
+    from harmony_assets.cli.progress import showing_progress
+    from harmony_assets.pipeline.request import register
+    from harmony_assets.pipeline.session import Session
+    from harmony_assets.running import score_pairs
+
+    overrides = {
+        "statistics.bandwidth": bandwidth,
+        "model.device": device,
+        "model.precision": precision,
+        "model.batch_tokens": batch_tokens,
+        "model.max_length": max_length,
+        "model.trust_remote_code": trust_remote_code or None,
+        "model.allow_pickle": allow_pickle or None,
+    }
+    session = Session(overrides=overrides, restore_arrays=restore_arrays)
+    with showing_progress(session):
+        pairs = register(session, models, benchmarks, subdomains_from, limit=limit, seed=seed, metric=metric)
+        scored = score_pairs(session, pairs)
+    print_scored(scored, as_json=as_json)
+
+
+def print_scored(scored: "Scored", *, as_json: bool) -> None:
+    """The pairs that finished are printed even if others failed."""
+    if as_json:
+        print_json([result.to_dict() for result in scored.results])
+    else:
+        for result in scored.results:
+            line()
+            print_result(result, whole=False)
+        if len(scored.results) > 1:
+            line()
+            print_overview(scored.results)
+    for problem in scored.undelivered:
+        say(f"Warning: {problem}", "yellow")
+    scored.raise_failures()

@@ -1,0 +1,165 @@
+"""`harmony show`"""
+
+import shlex
+from typing import Annotated, Any
+
+from typer import Option
+
+from harmony_assets.cli import options
+from harmony_assets.cli.output import line, print_json, print_table, say, text
+from harmony_assets.cli.summary import print_overview, print_result, print_subdomains
+from harmony_assets.errors import HarmonyError
+from harmony_assets.presentation.tables import span
+from harmony_assets.records import Result, SubdomainResult
+
+Row = dict[str, Any]
+_LISTED_CHARACTERS = 140
+
+
+def show(
+    models: Annotated[list[str] | None, Option("--model", "-m", help="Only this model. Repeatable.")] = None,
+    benchmarks: Annotated[
+        list[str] | None, Option("--benchmark", "-b", help="Only this benchmark. Repeatable.")
+    ] = None,
+    subdomain: Annotated[
+        str | None, Option("--subdomain", "-s", help="List its items. Give its number or name.")
+    ] = None,
+    items: Annotated[bool, Option("--items", help="List all the pair's items.")] = False,
+    wrong: Annotated[bool, Option("--wrong", help="List only the items that the model got wrong.")] = False,
+    item: Annotated[str | None, Option(metavar="ID", help="Open one item.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the results. Name a model and a benchmark to open one, down to its items."""
+    from harmony_assets.api import results
+
+    found = results(models or (), benchmarks or ())
+    if subdomain is not None or item is not None or items or wrong:
+        if len(found) != 1:
+            raise HarmonyError(f"Items belong to one pair, and {len(found)} match.\nName one with -m and -b.")
+        _show_items(found[0], subdomain, item, wrong=wrong, as_json=as_json)
+    elif as_json:
+        print_json([result.to_dict() for result in found])
+    elif not found:
+        say("No results yet. Try: harmony score -m distilbert/distilgpt2 -b quartet")
+    elif len(found) == 1 and (models or benchmarks):
+        _show_pair(found[0])
+    else:
+        print_overview(found)
+        say(f"\nOpen one: {_command(found[0])}", "dim")
+
+
+def _show_pair(result: Result) -> None:
+    print_result(result, whole=True)
+    if result.by_group:
+        line()
+        print_subdomains(result.by_group, "group", whole=True)
+    facts = (
+        f"Protocol {result.protocol}",
+        f"checkpoint {result.checkpoint}",
+        result.precision,
+        result.scored_at,
+    )
+    line("\n" + ", ".join(filter(None, facts)), "dim")
+    which = f"--subdomain {result.weakest_first[0].number}" if result.subdomains else "--items"
+    say(f"See its items: {_command(result)} {which}", "dim")
+
+
+def _show_items(
+    result: Result, subdomain: str | None, item: str | None, *, wrong: bool, as_json: bool
+) -> None:
+    from harmony_assets.settings.workspace import Workspace
+    from harmony_assets.store.database import Store
+    from harmony_assets.store.results import load_items
+
+    rows = load_items(Store(Workspace.find().home), result.model, result.benchmark)
+    part = None if subdomain is None else _find_subdomain(result, subdomain)
+    typical = [row for row in rows if part and row["item_id"] in part.typical_items]
+    if item is not None and not (rows := [row for row in rows if row["item_id"] == item]):
+        raise HarmonyError(f'{result.benchmark} has no item "{item}".\n--items lists them.')
+    rows = [
+        row
+        for row in rows
+        if (part is None or row["subdomain"] == part.number) and (not wrong or _is_wrong(row))
+    ]
+    if as_json:
+        print_json(rows)
+    elif item is not None and rows:
+        _print_item(rows[0])
+    else:
+        if part:
+            _print_subdomain(part, typical)
+        listed = [
+            [
+                row["item_id"],
+                f"{row['score']:.2g}",
+                _brief(row["question"]),
+                _brief(_given(row)),
+                _brief(_choice(row, row["answer"])),
+            ]
+            for row in rows
+        ]
+        print_table(["item", "score", "question", "model's answer", "right answer"], listed, right=["score"])
+
+
+def _find_subdomain(result: Result, wanted: str) -> SubdomainResult:
+    for part in result.subdomains:
+        if wanted in (str(part.number), part.name):
+            return part
+    raise HarmonyError(f'There is no subdomain "{wanted}".\n`{_command(result)}` lists them.')
+
+
+def _print_subdomain(part: SubdomainResult, typical: list[Row]) -> None:
+    line(part.name, "bold")
+    line(f"  Score     {part.score:.1%} ({span(part.interval, '.0%')}) on {part.size:,} items")
+    if part.keywords:
+        line(f"  Keywords  {', '.join(part.keywords)}")
+    for row in typical:
+        line(f"  Typical   {_brief(row['question'])}")
+    line()
+
+
+def _print_item(row: Row) -> None:
+    line(f"Item {row['item_id']}: score {row['score']:.3g}", "bold")
+    for label, key in (
+        ("Subdomain", "subdomain_name"),
+        ("Group", "item_group"),
+        ("Passage", "passage"),
+        ("Question", "question"),
+    ):
+        if row[key]:
+            line(f"  {label:<10}{row[key]}")
+    if row["truncated"]:
+        line("  Note      The prompt was too long, and was cut from the left.", "yellow")
+    likelihoods = [f"{value:.2f}" for value in row["log_likelihoods"] or ()] or ["–"] * len(row["choices"])
+    choices = [
+        [
+            choice,
+            likelihood,
+            text("right" * (index == row["answer"]), "green"),
+            "chosen" * (index == row["prediction"]),
+        ]
+        for index, (choice, likelihood) in enumerate(zip(row["choices"], likelihoods, strict=True))
+    ]
+    line()
+    print_table(["choice", "log-likelihood", "", ""], choices, right=["log-likelihood"])
+
+
+def _is_wrong(row: Row) -> bool:
+    return bool(row["score"] < 1 if row["prediction"] is None else row["prediction"] != row["answer"])
+
+
+def _given(row: Row) -> str:
+    return "(a tie)" if row["tied"] else _choice(row, row["prediction"])
+
+
+def _choice(row: Row, index: int | None) -> str:
+    return "–" if index is None else str(row["choices"][index])
+
+
+def _brief(words: str) -> str:
+    words = " ".join(words.split())
+    return words if len(words) <= _LISTED_CHARACTERS else words[: _LISTED_CHARACTERS - 1] + "…"
+
+
+def _command(result: Result) -> str:
+    return shlex.join(["harmony", "show", "-m", result.model, "-b", result.benchmark])

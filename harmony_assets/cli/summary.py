@@ -1,0 +1,90 @@
+"""Results, for a person at a terminal."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from harmony_assets.cli.output import line, print_table, text
+from harmony_assets.presentation.tables import number, score_name, span
+from harmony_assets.records import Result
+
+_VERDICT_STYLES = {"even": "green", "uneven": "red", "inconclusive": "yellow"}
+_BRIEF_ROWS = 8
+
+
+def print_overview(results: Sequence[Result]) -> None:
+    headers = ["model", "benchmark", "n", "accuracy", "Harmony", "verdict", "weakest"]
+    rows = [
+        [r.model, r.benchmark, f"{r.n:,}", _accuracy(r), number(r.harmony), _verdict(r), _weakest(r)]
+        for r in results
+    ]
+    print_table(headers, rows, right=headers[2:5])
+
+
+def print_result(result: Result, *, whole: bool) -> None:
+    """Unless `whole`, a long table of subdomains is cut to its ends."""
+    line(f"{result.model} on {result.benchmark}", "bold")
+    chance = f", chance {result.chance:.1%}" if result.chance else ""
+    ties = f", {result.ties:,} tied" if result.ties else ""
+    line(f"  Accuracy  {_accuracy(result)}  ({result.accuracy_metric}, {result.n:,} items{chance}{ties})")
+    if result.metric != result.accuracy_metric:
+        line(f"  Score     {result.metrics[result.metric]:.1%}  ({result.metric}, which Harmony uses)")
+    if result.harmony is not None:
+        line(
+            f"  Harmony   {result.harmony:.3f}  (95% interval {span(result.harmony_interval)}; "
+            f"flat performance would give {span(result.chance_band)})"
+        )
+        stability = f", stability {result.stability:.2f}" if result.stability is not None else ""
+        line(
+            f"            {result.k} subdomains{_source(result)}, balance {number(result.balance)}, "
+            f"spread {number(result.spread)}{stability}"
+        )
+    line(Text.assemble("  Verdict   ", _verdict(result), text(f". {result.reason}")))
+    if result.weakest:
+        line(f"  Weakest   {_weakest(result)}; {span(result.weakest_interval, '.0%')}, allowing for the pick")
+    if groups := result.by_group:
+        line(
+            f"  Groups    Harmony {number(groups.harmony)} over {groups.k} groups, {groups.verdict}; "
+            f"weakest {_weakest(groups)}"
+        )
+    for sentence in result.flags.values():
+        line(f"  Note      {sentence}", "yellow")
+    if result.subdomains:
+        line()
+        print_subdomains(result, "subdomain", whole=whole)
+
+
+def print_subdomains(result: Result, title: str, *, whole: bool) -> None:
+    headers = ["#", title, "items", score_name(result), "95% interval", ""]
+    rows: list[list[object]] = [
+        [
+            part.number,
+            part.name,
+            f"{part.size:,}",
+            f"{part.score:.1%}",
+            span(part.interval, ".0%"),
+            text("weak" * part.weak, "red"),
+        ]
+        for part in result.weakest_first
+    ]
+    first = max(_BRIEF_ROWS - 2, sum(part.weak for part in result.subdomains))
+    if not whole and len(rows) > first + 3:
+        rows[first:-2] = [["", text(f"… {len(rows) - first - 2} more, in `harmony show`", "dim")]]
+    print_table(headers, rows, right=[headers[0], *headers[2:5]])
+
+
+def _accuracy(result: Result) -> str:
+    return f"{result.accuracy:.1%}" + (f" ± {100 * result.stderr:.1f}" if result.stderr is not None else "")
+
+
+def _verdict(result: Result) -> Text:
+    return text(result.verdict, _VERDICT_STYLES[result.verdict])
+
+
+def _weakest(result: Result) -> str:
+    return f"{result.weakest} ({number(result.weakest_score, '.0%')})" if result.weakest else "–"
+
+
+def _source(result: Result) -> str:
+    source = result.subdomain_source
+    return {"own": "", "groups": " (the data's groups)"}.get(source, f" (from {source.partition(':')[2]})")

@@ -1,0 +1,1 @@
+"""Assets, checks, partitions, jobs and resources. The only importer of dagster."""

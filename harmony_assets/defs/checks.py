@@ -1,0 +1,56 @@
+"""The assets' checks. They read what was stored, so they hold with the cache gone."""
+
+import dagster as dg
+
+from harmony_assets.pipeline.plan import Plan
+from harmony_assets.pipeline.session import Session
+from harmony_assets.store import passes, subdomains
+from harmony_assets.store.subdomains import SubdomainSet
+
+SUM_TOLERANCE = 1e-3
+SYMMETRY_TOLERANCE = 1e-6
+SMALLEST_SUBDOMAIN = 5
+LARGEST_SHARE = 0.9
+
+DESCRIPTIONS = {
+    "sums_to_one": f"Every item's distribution sums to 1, within {SUM_TOLERANCE}.",
+    "is_symmetric": "Every stored edge has a mirror with the same weight.",
+    "none_degenerate": f"There are subdomains, each of {SMALLEST_SUBDOMAIN} items or more, "
+    f"and none holds over {LARGEST_SHARE:.0%} of the items.",
+}
+
+
+def sums_to_one(session: Session, plan: Plan) -> dg.AssetCheckResult:
+    error = (
+        passes.summarise_outputs(session.store, plan.features.id).largest_sum_error if plan.features else None
+    )
+    if error is None:
+        return _nothing_to_check("sums_to_one")
+    return dg.AssetCheckResult(
+        check_name="sums_to_one", passed=error <= SUM_TOLERANCE, metadata={"largest error": error}
+    )
+
+
+def is_symmetric(session: Session, plan: Plan) -> dg.AssetCheckResult:
+    if plan.affinity_id is None:
+        return _nothing_to_check("is_symmetric")
+    edges, asymmetry = subdomains.measure_edges(session.store, plan.affinity_id)
+    metadata = {"edges": edges, "largest asymmetry": asymmetry}
+    return dg.AssetCheckResult(
+        check_name="is_symmetric", passed=asymmetry <= SYMMETRY_TOLERANCE, metadata=metadata
+    )
+
+
+def none_degenerate(found: SubdomainSet) -> dg.AssetCheckResult:
+    sizes = found.sizes
+    return dg.AssetCheckResult(
+        check_name="none_degenerate",
+        passed=bool(sizes) and min(sizes) >= SMALLEST_SUBDOMAIN and max(sizes) <= LARGEST_SHARE * sum(sizes),
+        severity=dg.AssetCheckSeverity.WARN,
+        description=found.absent_reason,
+        metadata={"smallest": min(sizes), "largest": max(sizes)} if sizes else {},
+    )
+
+
+def _nothing_to_check(name: str) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(check_name=name, passed=True, description="This pair has no distributions.")

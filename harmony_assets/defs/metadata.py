@@ -1,0 +1,110 @@
+"""What a person sees on a materialization. Numbers are plotted by the UI; users' text is never Markdown."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import dagster as dg
+
+from harmony_assets.pipeline.plan import Plan
+from harmony_assets.pipeline.session import Session
+from harmony_assets.presentation import tables
+from harmony_assets.records import Result
+from harmony_assets.store import passes, subdomains
+from harmony_assets.store.subdomains import SubdomainSet
+
+Metadata = dict[str, Any]
+
+NO_DISTRIBUTIONS = {"status": "Nothing to do: these scores came without a pass of the model."}
+
+
+def status(computed: bool) -> Metadata:
+    return {"status": "Computed." if computed else "Up to date: taken from the store."}
+
+
+def of_distributions(session: Session, plan: Plan) -> Metadata:
+    record = passes.find_pass(session.store, plan.features.id) if plan.features else None
+    if plan.features is None or record is None:
+        return NO_DISTRIBUTIONS
+    return _defined(
+        {
+            "model": plan.features.model.name,
+            "items": record.items_done,
+            "items in the cache": session.store.arrays.distributions(record.id).rows,
+            "tokens": record.tokens,
+            "seconds": round(record.seconds, 1),
+            "device": record.device,
+            "precision": record.precision,
+            "pass": f"plain, because {record.fallback_reason}" if record.fallback_reason else "packed",
+        }
+    )
+
+
+def of_scores(session: Session, plan: Plan) -> Metadata:
+    marks = passes.marks(session.store, plan.scores.id)
+    return {
+        **{metric: sum(mark.value for mark in column) / len(column) for metric, column in marks.items()},
+        "items": len(plan.benchmark.items),
+        "ties": sum(mark.tied for mark in marks[plan.benchmark.accuracy]),
+        "truncated": passes.summarise_outputs(session.store, plan.scores.id).truncated,
+        "protocol": plan.scores.record.protocol,
+        "protocol fingerprint": plan.scores.record.fingerprint,
+    }
+
+
+def of_graph(session: Session, plan: Plan) -> Metadata:
+    graph = subdomains.find_graph(session.store, plan.affinity_id) if plan.affinity_id else None
+    if graph is None:
+        return NO_DISTRIBUTIONS
+    return _defined(
+        {"tau": graph.tau, "distinct items": graph.distinct_items, "components": graph.components}
+    )
+
+
+def of_subdomains(found: SubdomainSet) -> Metadata:
+    if found.absent_reason:
+        return {"no subdomains": found.absent_reason}
+    rows: list[dict[str, tables.Cell]] = [
+        {"subdomain": number, "name": part.name, "items": size, "keywords": ", ".join(part.keywords)}
+        for number, (part, size) in enumerate(zip(found.subdomains, found.sizes, strict=True))
+    ]
+    return _defined(
+        {
+            "k": len(rows),
+            "silhouette": found.silhouette,
+            "stability": found.stability,
+            "subdomains": table(rows),
+        }
+    )
+
+
+def of_result(result: Result) -> Metadata:
+    from harmony_assets.presentation.plots import plot_subdomains
+
+    figures = ("accuracy", "stderr", "harmony", "balance", "spread", "k", "stability", "weakest", "protocol")
+    values: Metadata = {"verdict": result.verdict, "reason": result.reason}
+    values |= {name: getattr(result, name) for name in figures}
+    values |= {f"flag: {name}": sentence for name, sentence in result.flags.items()}
+    if result.subdomains:
+        values["harmony interval"] = tables.span(result.harmony_interval)
+        values["chance band"] = tables.span(result.chance_band)
+        values["subdomains"] = table(tables.subdomain_rows(result))
+        values["plot"] = image(plot_subdomains(result))
+    if result.by_group:
+        values["group harmony"] = result.by_group.harmony
+        values["groups"] = table(tables.subdomain_rows(result.by_group))
+    return _defined(values | {"subdomain source": result.subdomain_source, "settings": result.settings})
+
+
+def table(rows: Sequence[Mapping[str, tables.Cell]]) -> dg.MetadataValue[Any]:
+    kinds = {bool: "bool", int: "int", float: "float", str: "string"}
+    schema = dg.TableSchema([dg.TableColumn(name, kinds[type(value)]) for name, value in rows[0].items()])
+    return dg.MetadataValue.table([dg.TableRecord(row) for row in rows], schema)
+
+
+def image(png: bytes) -> dg.MetadataValue[str]:
+    return dg.MetadataValue.md(f"![plot](data:image/png;base64,{base64.b64encode(png).decode()})")
+
+
+def _defined(values: Metadata) -> Metadata:
+    return {key: value for key, value in values.items() if value is not None}

@@ -1,0 +1,150 @@
+"""The last stage: scores and subdomains give a result, and the pair points to it."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from harmony_assets.benchmarks.items import Item
+from harmony_assets.benchmarks.metrics import Mark
+from harmony_assets.errors import HarmonyError
+from harmony_assets.method.arrays import Floats, Ints
+from harmony_assets.method.settings import METHOD_VERSION
+from harmony_assets.pipeline.plan import Plan
+from harmony_assets.pipeline.session import Progress, Session
+from harmony_assets.store import outbox, passes, results, subdomains
+from harmony_assets.store.results import Outcome
+from harmony_assets.store.subdomains import SubdomainSet
+from harmony_assets.tracking.target import delivery_target
+
+_NEVER_EVEN = ("at_chance", "same_answer")
+
+
+def assess_pair(session: Session, plan: Plan) -> bool:
+    """Whether any result had to be computed."""
+    store, pointers = session.store, plan.pointers
+    missing = [role for role, pointer in pointers.items() if not results.has_result(store, pointer.result_id)]
+    if missing:
+        session.report(Progress("measuring Harmony"))
+        _compute(session, plan, missing)
+    results.point(store, plan.pair.model, plan.pair.benchmark, pointers, delivery_target(session.workspace))
+    return bool(missing)
+
+
+def is_current(session: Session, plan: Plan) -> bool:
+    """Whether the stages would find nothing to do."""
+    model, benchmark, pointers = plan.pair.model, plan.pair.benchmark, plan.pointers
+    delivery = outbox.Delivery(
+        delivery_target(session.workspace), model, benchmark, pointers["main"].result_id
+    )
+    return (
+        not session.restore_arrays
+        and results.pointers(session.store, model, benchmark) == pointers
+        and outbox.is_enqueued(session.store, delivery)
+    )
+
+
+def _compute(session: Session, plan: Plan, roles: list[str]) -> None:
+    from harmony_assets.method.assessment import assess
+
+    marks, record = (
+        passes.marks(session.store, plan.scores.id),
+        passes.find_pass(session.store, plan.scores.id),
+    )
+    sets = {role: subdomains.load_subdomain_set(session.store, set_id) for role, set_id in plan.sets.items()}
+    ready = {role: found for role, found in sets.items() if found}
+    if record is None or record.items_done < len(plan.benchmark.items) or len(ready) < len(sets):
+        raise HarmonyError(
+            f"The scores or the subdomains of {plan.pair} are missing or out of date.\n"
+            "Materialize the assets above harmony_scores too."
+        )
+    outcome = _outcome(session, plan, marks, record.fallback_reason)
+    families = dependent_items(plan.benchmark.items, ready["main"])
+    for role in roles:
+        found = ready[role]
+        harmony = found.absent_reason or assess(
+            _values(marks[plan.benchmark.metric]),
+            np.array([member.subdomain for member in found.members]),
+            plan.config.statistics,
+            families=families,
+            refits=list(np.array([member.refits for member in found.members], dtype=int).T),
+            caveats=[outcome.flags[flag] for flag in _NEVER_EVEN if flag in outcome.flags],
+        )
+        flagged = replace(outcome, flags=outcome.flags | _stability_flag(found))
+        results.save_result(session.store, plan.pointers[role].result_id, found.id, flagged, harmony)
+
+
+def _outcome(session: Session, plan: Plan, marks: dict[str, list[Mark]], fallback: str | None) -> Outcome:
+    from harmony_assets.method.assessment import find_caveats
+    from harmony_assets.method.standard_errors import standard_error
+
+    benchmark, items = plan.benchmark, plan.benchmark.items
+    accuracy, measured = _values(marks[benchmark.accuracy]), marks[benchmark.metric]
+    clusters = sampled_together(items)
+    chance = (
+        np.array([1 / len(item.choices) for item in items]) if all(item.choices for item in items) else None
+    )
+    predictions, answers = [mark.prediction for mark in measured], [item.answer for item in items]
+    flags = find_caveats(_values(measured), chance, predictions, answers, clusters)
+    ties = sum(mark.tied for mark in marks[benchmark.accuracy])
+    truncated = passes.summarise_outputs(session.store, plan.scores.id).truncated
+    if truncated:
+        flags["truncated"] = (
+            f"{truncated:,} of {len(items):,} prompts were too long, and were cut from the left."
+        )
+    if fallback:
+        flags["plain_pass"] = f"The slower, plain pass was used: {fallback.rstrip('.')}."
+    return Outcome(
+        pass_id=plan.scores.id,
+        metric=benchmark.metric,
+        accuracy_metric=benchmark.accuracy,
+        n=len(items),
+        accuracy=float(accuracy.mean()),
+        stderr=standard_error(accuracy, clusters),
+        metrics={name: float(_values(column).mean()) for name, column in marks.items()},
+        chance=None if chance is None else float(chance.mean()),
+        ties=ties,
+        truncated=truncated,
+        flags=flags,
+        settings=plan.settings,
+        method_version=METHOD_VERSION,
+    )
+
+
+def sampled_together(items: Sequence[Item]) -> Ints | None:
+    """A number for each passage or family; None if every item was sampled alone."""
+    numbers = _numbered([item.sampled_with or position for position, item in enumerate(items)])
+    return numbers if numbers.max() + 1 < len(items) else None
+
+
+def dependent_items(items: Sequence[Item], found: SubdomainSet) -> Ints:
+    """A number for each family: items that were sampled together, or are copies or near-duplicates."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    families = DisjointSet(range(len(items)))
+    first: dict[str, int] = {}
+    for position, item in enumerate(items):
+        families.merge(position, found.members[position].representative if found.members else position)
+        for shared in (item.sampled_with, item.question and item.key):
+            families.merge(position, first.setdefault(shared, position) if shared else position)
+    return _numbered([families[position] for position in range(len(items))])
+
+
+def _stability_flag(found: SubdomainSet) -> dict[str, str]:
+    from harmony_assets.method.clustering import STABLE
+
+    if found.stability is None or found.stability >= STABLE:
+        return {}
+    return {
+        "unstable": f"The subdomains change when a tenth of the items is dropped "
+        f"(stability {found.stability:.2f}, under {STABLE}), so take their borders and H as rough."
+    }
+
+
+def _values(marks: Sequence[Mark]) -> Floats:
+    return np.array([mark.value for mark in marks])
+
+
+def _numbered(labels: Sequence[Hashable]) -> Ints:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels])

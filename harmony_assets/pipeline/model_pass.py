@@ -1,0 +1,109 @@
+"""The first stage: one pass of the model gives the items' scores and their predictive distributions."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from harmony_assets.benchmarks.loading import Benchmark
+from harmony_assets.benchmarks.metrics import mark_choices
+from harmony_assets.errors import HarmonyError
+from harmony_assets.inference.checkpoints import Checkpoint
+from harmony_assets.inference.outputs import Batch
+from harmony_assets.pipeline.naming import find_checkpoint
+from harmony_assets.pipeline.plan import ModelPass, Plan
+from harmony_assets.pipeline.session import Progress, Session
+from harmony_assets.records import Model
+from harmony_assets.store import passes, subdomains
+from harmony_assets.store.arrays import SHARD_BYTES
+
+COMMIT_SECONDS = 20.0  # about the most work that a kill can lose
+
+
+def run_passes(session: Session, plan: Plan) -> bool:
+    """Whether a model had to be run. Distributions are made again only if something needs them."""
+    ran = plan.features is not None and _needs_distributions(session, plan, plan.features)
+    if ran and plan.features:
+        run_pass(session, plan.features, plan.benchmark, distributions=True)
+    return run_pass(session, plan.scores, plan.benchmark, distributions=False) or ran
+
+
+def run_pass(session: Session, work: ModelPass, benchmark: Benchmark, *, distributions: bool) -> bool:
+    """Carry the pass on from where it stopped. With `distributions`, also make those that are missing."""
+    store, n = session.store, len(benchmark.items)
+    with store.lock(f"pass-{work.id}"):
+        record, arrays = passes.find_pass(store, work.id) or work.record, store.arrays.distributions(work.id)
+        start = arrays.keep(record.items_done) if distributions else record.items_done
+        if start == n:
+            return False
+        keep_arrays = arrays.keep(start) == start
+        scorer = session.scorer(_weights(session, work.model))
+        prompts = [benchmark.protocol.render(item) for item in benchmark.items[start:]]
+        for shard, seconds in _shards(_reported(session, scorer.run(prompts), start, n)):
+            block = np.concatenate([batch.distributions for batch in shard])
+            if keep_arrays:
+                arrays.append(block)
+            record = replace(
+                record,
+                device=scorer.device,
+                fallback_reason=scorer.fallback_reason,
+                tokens=record.tokens + sum(batch.tokens for batch in shard),
+                seconds=record.seconds + seconds,
+            )
+            passes.add_items(store, record, start, list(_scored(shard, benchmark, start)))
+            start += len(block)
+    return True
+
+
+def _needs_distributions(session: Session, plan: Plan, features: ModelPass) -> bool:
+    store, n = session.store, len(plan.benchmark.items)
+    stored = passes.find_pass(store, features.id)
+    if stored and stored.items_done == n and store.arrays.distributions(features.id).rows == n:
+        return False
+    clustered = subdomains.has_subdomain_set(store, plan.subdomain_set_id)
+    return session.restore_arrays or not (clustered or store.arrays.divergences(features.id).rows == n)
+
+
+def _weights(session: Session, model: Model) -> Checkpoint:
+    checkpoint = find_checkpoint(session, model.source or model.name)
+    if checkpoint.id != model.checkpoint_id:
+        raise HarmonyError(f"The files of {model.name} changed while it was being scored.\nScore it again.")
+    return checkpoint
+
+
+def _reported(session: Session, batches: Iterable[Batch], done: int, total: int) -> Iterator[Batch]:
+    session.report(Progress("scoring", done, total))
+    for batch in batches:
+        done += len(batch.items)
+        session.report(Progress("scoring", done, total))
+        yield batch
+
+
+def _shards(batches: Iterable[Batch]) -> Iterator[tuple[list[Batch], float]]:
+    """Whole batches, gathered until they are worth a commit, with the seconds that they took."""
+    shard: list[Batch] = []
+    began = time.monotonic()
+    for batch in batches:
+        shard.append(batch)
+        # Short of SHARD_BYTES, so that a shard is one file and a pass resumes at a batch's first item.
+        full = sum(part.distributions.nbytes for part in shard) >= SHARD_BYTES / 2
+        if full or time.monotonic() - began >= COMMIT_SECONDS:
+            yield shard, time.monotonic() - began
+            shard, began = [], time.monotonic()
+    if shard:
+        yield shard, time.monotonic() - began
+
+
+def _scored(shard: list[Batch], benchmark: Benchmark, start: int) -> Iterator[passes.ScoredItem]:
+    outputs = (pair for batch in shard for pair in zip(batch.items, batch.distributions, strict=True))
+    for item, (output, distribution) in zip(benchmark.items[start:], outputs, strict=False):
+        assert item.answer is not None, "a benchmark that can be run has an answer key"
+        yield passes.ScoredItem(
+            marks=mark_choices(output.log_likelihoods, benchmark.protocol.answers(item), item.answer),
+            log_likelihoods=output.log_likelihoods,
+            truncated=output.truncated,
+            top_tokens=output.top_tokens,
+            top_probabilities=output.top_probabilities,
+            probability_sum=float(distribution.sum(dtype=np.float64)),
+        )

@@ -1,0 +1,62 @@
+"""What the pairs scored in one go share: the workspace, the settings, and one loaded model."""
+
+import gc
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harmony_assets.benchmarks.loading import Benchmark
+from harmony_assets.inference.checkpoints import Checkpoint
+from harmony_assets.records import Model
+from harmony_assets.settings.config import load_config
+from harmony_assets.settings.workspace import Workspace, switch_off_telemetry
+from harmony_assets.store.database import Store
+
+if TYPE_CHECKING:
+    from harmony_assets.inference.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What is being done now. `done` and `total` count items, where the stage has any."""
+
+    stage: str
+    done: int = 0
+    total: int | None = None
+    pair: str | None = None  # given when work on another pair begins
+
+
+class Session:
+    """A model or benchmark is looked up once in a session, so all its stages see the same one."""
+
+    def __init__(
+        self,
+        home: str | Path | None = None,
+        overrides: Mapping[str, object] | None = None,
+        *,
+        restore_arrays: bool = False,
+    ) -> None:
+        switch_off_telemetry()
+        self.workspace = Workspace.find(home)
+        self.config = load_config(self.workspace.config_file, overrides)
+        self.workspace.create()
+        self.store = Store(self.workspace.home)
+        self.restore_arrays = restore_arrays
+        self.report: Callable[[Progress], None] = lambda progress: None
+        self.models: dict[str, Model] = {}
+        self.checkpoints: dict[str, Checkpoint] = {}  # by source
+        self.benchmarks: dict[str, Benchmark] = {}
+        self._loaded: tuple[str, Scorer] | None = None
+
+    def scorer(self, checkpoint: Checkpoint) -> "Scorer":
+        """The loaded model. Asking for another frees this one first."""
+        if self._loaded is None or self._loaded[0] != checkpoint.id:
+            self.report(Progress("loading the model"))
+            from harmony_assets.inference.scorer import load_scorer
+
+            if self._loaded:
+                self._loaded = None
+                gc.collect()
+            self._loaded = checkpoint.id, load_scorer(checkpoint, self.config.model)
+        return self._loaded[1]

@@ -1,0 +1,1 @@
+"""Tables and figures of results, shared by the terminal, Dagster and MLflow."""

@@ -1,0 +1,41 @@
+"""Scoring pairs to the end, for the CLI and the Python API."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harmony_assets.errors import HarmonyError
+from harmony_assets.pipeline.assessment import is_current
+from harmony_assets.pipeline.delivery import deliver
+from harmony_assets.pipeline.plan import Pair, make_plan
+from harmony_assets.pipeline.session import Session
+from harmony_assets.records import Result
+from harmony_assets.store.results import load_results
+
+
+@dataclass(frozen=True)
+class Scored:
+    results: list[Result]  # in the order asked for
+    failures: dict[Pair, HarmonyError]
+    undelivered: list[str]  # why MLflow does not have everything yet
+
+    def raise_failures(self) -> None:
+        """One message for each distinct cause."""
+        causes = {str(error): pair for pair, error in reversed(self.failures.items())}
+        if causes:
+            raise HarmonyError("\n".join(f"{pair}: {cause}" for cause, pair in reversed(causes.items())))
+
+
+def score_pairs(session: Session, pairs: Sequence[Pair]) -> Scored:
+    """Pairs that are up to date come from the store, without Dagster or torch being imported."""
+    failures: dict[Pair, HarmonyError] = {}
+    if stale := [pair for pair in pairs if not is_current(session, make_plan(session, pair))]:
+        from harmony_assets.defs.instance import open_instance
+        from harmony_assets.defs.launch import materialize_pairs
+
+        with open_instance(session.workspace) as instance:
+            failures = {pair: error for pair, error in materialize_pairs(session, instance, stale) if error}
+    undelivered = deliver(session)
+    session.store.publish()
+    stored = load_results(session.store, [pair.model for pair in pairs], [pair.benchmark for pair in pairs])
+    by_pair = {Pair(result.model, result.benchmark): result for result in stored}
+    return Scored([by_pair[pair] for pair in pairs if pair not in failures], failures, undelivered)

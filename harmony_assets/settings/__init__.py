@@ -1,0 +1,1 @@
+"""The workspace and its settings. The only reader of harmony.toml and the environment."""

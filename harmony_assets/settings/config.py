@@ -1,0 +1,129 @@
+"""harmony.toml, checked and typed."""
+
+import dataclasses
+import difflib
+import math
+import tomllib
+import typing
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from harmony_assets.errors import HarmonyError
+from harmony_assets.inference.options import LoadOptions
+from harmony_assets.method.settings import ClusterSettings, GraphSettings, StatisticsSettings
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class MlflowSettings(Section):
+    experiment: str = "harmony"
+
+
+class Config(Section):
+    """One attribute for each table of harmony.toml."""
+
+    model: LoadOptions = LoadOptions()
+    graph: GraphSettings = GraphSettings()
+    clustering: ClusterSettings = ClusterSettings()
+    statistics: StatisticsSettings = StatisticsSettings()
+    mlflow: MlflowSettings = MlflowSettings()
+
+
+Bound = tuple[Callable[[float], bool], str]
+_POSITIVE: Bound = (lambda value: 0 < value < math.inf, "above 0")
+_SHARE: Bound = (lambda value: 0 <= value < 1, "from 0 to under 1")
+
+
+def _at_least(least: int) -> Bound:
+    return lambda value: value >= least, f"{least} or more"
+
+
+_BOUNDS: dict[str, Bound] = {
+    "model.batch_tokens": _at_least(1),
+    "model.max_length": _at_least(2),
+    "graph.neighbours": _at_least(1),
+    "graph.duplicate_threshold": _SHARE,
+    "graph.tau": _POSITIVE,
+    "clustering.min_k": _at_least(2),
+    "clustering.max_k": _at_least(2),
+    "clustering.items_per_subdomain": _at_least(1),
+    "clustering.refits": _at_least(0),
+    "clustering.seed": _at_least(0),
+    "statistics.bandwidth": _POSITIVE,
+    "statistics.material_spread": (lambda value: 0 < value < 1, "between 0 and 1"),
+    "statistics.permutations": _at_least(99),
+    "statistics.seed": _at_least(0),
+}
+
+
+def load_config(path: Path, overrides: Mapping[str, object] | None = None) -> Config:
+    """`overrides` has dotted keys, such as `statistics.bandwidth`. They win over the file, unless None."""
+    tables = _read(path)
+    config = _validate(tables, f"{path}: ")
+    given = {key: value for key, value in (overrides or {}).items() if value is not None}
+    for key, value in given.items():
+        table, name = key.split(".")
+        tables.setdefault(table, {})[name] = value
+    return _validate(tables, "") if given else config
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        data = path.read_bytes()
+        return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError) as error:
+        raise HarmonyError(f"{path} cannot be read: {error}.\nFix it, and save it as UTF-8.") from error
+
+
+def _validate(tables: dict[str, Any], where: str) -> Config:
+    try:
+        config = Config.model_validate(tables)
+    except ValidationError as error:
+        raise HarmonyError(where + _explain(error.errors()[0])) from None
+    for key, (holds, allowed) in _BOUNDS.items():
+        table, name = key.split(".")
+        value = getattr(getattr(config, table), name)
+        if value is not None and not holds(value):
+            raise HarmonyError(f"{where}{key} is {value}.\nGive a number that is {allowed}.")
+    if (config.clustering.min_k or 0) > config.clustering.max_k:
+        raise HarmonyError(
+            f"{where}clustering.min_k is above clustering.max_k.\nLower one or raise the other."
+        )
+    return config
+
+
+def _explain(error: Mapping[str, Any]) -> str:
+    names = [part for part in error["loc"] if isinstance(part, str)]
+    key = ".".join(names)
+    if error["type"] == "missing":
+        return f"{key} is missing.\nAdd it."
+    if error["type"] not in ("extra_forbidden", "unexpected_keyword_argument"):
+        return (
+            f"{key} cannot be {error['input']!r}.\n{error['msg'].removeprefix('Value error, ').rstrip('.')}."
+        )
+    known = _keys(Config)
+    siblings = [name for name in known if name.split(".")[:-1] == names[:-1]]
+    elsewhere = [name for name in known if name.split(".")[-1] == names[-1]]
+    close = difflib.get_close_matches(key.lower(), siblings, n=1, cutoff=0.75) or elsewhere
+    hint = f"Did you mean {close[0]}?" if close else f"The keys there are {', '.join(siblings)}."
+    return f"there is no setting {key}.\n{hint}"
+
+
+def _keys(kind: Any) -> list[str]:
+    """Every dotted key under a section's type."""
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind)]
+    if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
+        return [key for inner in typing.get_args(kind) for key in _keys(inner)]
+    return [
+        key
+        for name, field in kind.model_fields.items()
+        for key in (name, *(f"{name}.{inner}" for inner in _keys(field.annotation)))
+    ]

@@ -1,0 +1,79 @@
+"""The one folder that holds everything Harmony keeps."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from harmony_assets.errors import HarmonyError
+
+_PACKAGE_PARENT = Path(__file__).resolve().parents[2]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where things are. Nothing here depends on the working directory."""
+
+    home: Path
+    dagster_home: Path
+    tracking_uri: str | None = None  # a team's own MLflow; None: the workspace's
+    mirror: Path | None = None
+
+    @classmethod
+    def find(cls, home: str | Path | None = None) -> "Workspace":
+        """`home`, else HARMONY_HOME, else `.harmony` in a checkout, else `~/.harmony`."""
+        chosen = _absolute(home) or _absolute(os.environ.get("HARMONY_HOME"))
+        in_checkout = (_PACKAGE_PARENT / "dagster_home" / "dagster.yaml").is_file()
+        default = (_PACKAGE_PARENT if in_checkout else Path.home()) / ".harmony"
+        home = chosen or default
+        beside = _PACKAGE_PARENT if in_checkout and home == default else home
+        return cls(
+            home=home,
+            dagster_home=_absolute(os.environ.get("DAGSTER_HOME")) or beside / "dagster_home",
+            tracking_uri=os.environ.get("MLFLOW_TRACKING_URI") or None,
+            mirror=_absolute(os.environ.get("HARMONY_DATA")),
+        )
+
+    @property
+    def config_file(self) -> Path:
+        return self.home / "harmony.toml"
+
+    @property
+    def mlflow_folder(self) -> Path:
+        return self.home / "mlflow"
+
+    @property
+    def mlflow_uri(self) -> str:
+        return self.tracking_uri or f"sqlite:///{(self.mlflow_folder / 'mlflow.db').as_posix()}"
+
+    @property
+    def logs(self) -> Path:
+        return self.home / "logs"
+
+    def create(self) -> None:
+        try:
+            self.home.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise HarmonyError(
+                f"Cannot make the workspace {self.home}: {error.strerror}.\n"
+                "Set HARMONY_HOME to a folder that you can write to."
+            ) from error
+
+    def environment(self) -> dict[str, str]:
+        """For a child process that must find the same workspace from any directory."""
+        mirror = {"HARMONY_DATA": str(self.mirror)} if self.mirror else {}
+        return {
+            **os.environ,
+            **mirror,
+            "HARMONY_HOME": str(self.home),
+            "DAGSTER_HOME": str(self.dagster_home),
+        }
+
+
+def switch_off_telemetry() -> None:
+    """Call before importing MLflow or the hub's client, which read these once."""
+    for name in ("MLFLOW_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "DAGSTER_DISABLE_TELEMETRY"):
+        os.environ.setdefault(name, "true")
+
+
+def _absolute(path: str | Path | None) -> Path | None:
+    return Path(path).expanduser().resolve() if path else None

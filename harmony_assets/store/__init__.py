@@ -1,0 +1,1 @@
+"""The DuckDB store and the cache of bulk arrays. The only importer of duckdb."""

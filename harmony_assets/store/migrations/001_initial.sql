@@ -1,0 +1,182 @@
+-- Tables are private and live in the schema `internal`; the views in ../views.sql are the promise.
+-- Ids are content hashes, so a row is written once. Only models, benchmarks, imports and pairs move.
+-- The tables with a row per item have no key: an index would double the file, and writes are serialised.
+
+CREATE TABLE internal.models (
+    name VARCHAR PRIMARY KEY,
+    source VARCHAR,
+    checkpoint_id VARCHAR NOT NULL,
+    family VARCHAR,
+    parameters BIGINT,
+    revision VARCHAR
+);
+
+CREATE TABLE internal.benchmarks (
+    name VARCHAR PRIMARY KEY,
+    spec VARCHAR NOT NULL, -- JSON
+    item_set_id VARCHAR NOT NULL,
+    protocol VARCHAR NOT NULL, -- JSON
+    accuracy_metric VARCHAR NOT NULL
+);
+
+CREATE TABLE internal.item_sets (id VARCHAR PRIMARY KEY, size INTEGER NOT NULL);
+
+CREATE TABLE internal.items (
+    item_set_id VARCHAR NOT NULL,
+    position INTEGER NOT NULL,
+    id VARCHAR NOT NULL,
+    question VARCHAR NOT NULL,
+    choices VARCHAR[] NOT NULL,
+    answer INTEGER,
+    passage VARCHAR NOT NULL,
+    "group" VARCHAR,
+    family VARCHAR
+);
+
+-- A pass is a checkpoint's run over an item set, or scores that were computed elsewhere.
+CREATE TABLE internal.passes (
+    id VARCHAR PRIMARY KEY,
+    checkpoint_id VARCHAR NOT NULL,
+    item_set_id VARCHAR NOT NULL,
+    protocol VARCHAR NOT NULL,
+    fingerprint VARCHAR NOT NULL,
+    settings VARCHAR NOT NULL, -- JSON
+    precision VARCHAR,
+    device VARCHAR,
+    fallback_reason VARCHAR,
+    items_done INTEGER NOT NULL DEFAULT 0,
+    tokens BIGINT NOT NULL DEFAULT 0,
+    seconds DOUBLE NOT NULL DEFAULT 0
+);
+
+CREATE TABLE internal.imports (
+    model VARCHAR,
+    benchmark VARCHAR,
+    pass_id VARCHAR NOT NULL,
+    PRIMARY KEY (model, benchmark)
+);
+
+CREATE TABLE internal.item_outputs (
+    pass_id VARCHAR NOT NULL,
+    position INTEGER NOT NULL,
+    log_likelihoods DOUBLE[],
+    truncated BOOLEAN NOT NULL DEFAULT false,
+    top_tokens VARCHAR[],
+    top_probabilities FLOAT[],
+    probability_sum DOUBLE
+);
+
+CREATE TABLE internal.item_scores (
+    pass_id VARCHAR NOT NULL,
+    position INTEGER NOT NULL,
+    metric VARCHAR NOT NULL,
+    value DOUBLE NOT NULL,
+    prediction INTEGER,
+    tied BOOLEAN NOT NULL
+);
+
+CREATE TABLE internal.affinities (
+    id VARCHAR PRIMARY KEY,
+    pass_id VARCHAR NOT NULL,
+    tau DOUBLE,
+    distinct_items INTEGER NOT NULL,
+    components INTEGER NOT NULL
+);
+
+CREATE TABLE internal.neighbours (
+    affinity_id VARCHAR NOT NULL,
+    position INTEGER NOT NULL,
+    neighbour INTEGER NOT NULL,
+    affinity FLOAT NOT NULL,
+    divergence FLOAT NOT NULL
+);
+
+CREATE TABLE internal.subdomain_sets (
+    id VARCHAR PRIMARY KEY,
+    item_set_id VARCHAR NOT NULL,
+    affinity_id VARCHAR, -- NULL: the data's groups
+    settings VARCHAR NOT NULL, -- JSON
+    k INTEGER, -- NULL: there are none, for absent_reason
+    absent_reason VARCHAR,
+    silhouette DOUBLE,
+    stability DOUBLE
+);
+
+CREATE TABLE internal.subdomains (
+    subdomain_set_id VARCHAR NOT NULL,
+    number INTEGER NOT NULL,
+    name VARCHAR NOT NULL,
+    keywords VARCHAR[] NOT NULL,
+    typical_items VARCHAR[] NOT NULL
+);
+
+CREATE TABLE internal.memberships (
+    subdomain_set_id VARCHAR NOT NULL,
+    position INTEGER NOT NULL,
+    subdomain INTEGER NOT NULL,
+    representative INTEGER NOT NULL, -- the position that stands for this item's near-duplicates
+    refits INTEGER[] NOT NULL, -- its subdomain in each refit, or -1 where it was left out
+    x FLOAT,
+    y FLOAT
+);
+
+CREATE TABLE internal.results (
+    id VARCHAR PRIMARY KEY,
+    pass_id VARCHAR NOT NULL,
+    subdomain_set_id VARCHAR NOT NULL,
+    metric VARCHAR NOT NULL,
+    accuracy_metric VARCHAR NOT NULL,
+    settings VARCHAR NOT NULL, -- JSON
+    method_version INTEGER NOT NULL,
+    scored_at TIMESTAMP NOT NULL, -- UTC
+    n INTEGER NOT NULL,
+    accuracy DOUBLE NOT NULL,
+    stderr DOUBLE,
+    metrics VARCHAR NOT NULL, -- JSON
+    chance DOUBLE,
+    ties INTEGER NOT NULL,
+    truncated INTEGER NOT NULL,
+    flags VARCHAR NOT NULL, -- JSON
+    verdict VARCHAR NOT NULL,
+    reason VARCHAR NOT NULL,
+    harmony DOUBLE,
+    balance DOUBLE,
+    spread DOUBLE,
+    p_value DOUBLE,
+    items_needed BIGINT,
+    harmony_interval DOUBLE[],
+    chance_band DOUBLE[],
+    refit_range DOUBLE[],
+    weakest INTEGER,
+    weakest_interval DOUBLE[]
+);
+
+CREATE TABLE internal.subdomain_results (
+    result_id VARCHAR NOT NULL,
+    number INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    score DOUBLE NOT NULL,
+    low DOUBLE NOT NULL,
+    high DOUBLE NOT NULL,
+    weak BOOLEAN NOT NULL
+);
+
+CREATE TABLE internal.pairs (
+    model VARCHAR,
+    benchmark VARCHAR,
+    role VARCHAR, -- main, or groups
+    result_id VARCHAR NOT NULL,
+    subdomain_source VARCHAR NOT NULL,
+    PRIMARY KEY (model, benchmark, role)
+);
+
+-- The outbox: what each MLflow should hold for a pair, and whether it does yet.
+CREATE TABLE internal.deliveries (
+    target VARCHAR,
+    model VARCHAR,
+    benchmark VARCHAR,
+    result_id VARCHAR NOT NULL,
+    delivered_at TIMESTAMP,
+    error VARCHAR,
+    PRIMARY KEY (target, model, benchmark)
+);

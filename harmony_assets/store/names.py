@@ -1,0 +1,62 @@
+"""The models and benchmarks that a workspace knows by name."""
+
+import dataclasses
+import json
+
+from harmony_assets.benchmarks.items import Item
+from harmony_assets.benchmarks.loading import Benchmark
+from harmony_assets.benchmarks.protocols import Protocol
+from harmony_assets.benchmarks.spec import BenchmarkSpec
+from harmony_assets.ids import canonical_json
+from harmony_assets.records import Model
+from harmony_assets.store.database import Store
+from harmony_assets.store.rows import append, fetch, find, put
+
+
+def models(store: Store) -> dict[str, Model]:
+    with store.read() as db:
+        return {row["name"]: Model(**row) for row in fetch(db, "FROM internal.models ORDER BY name")}
+
+
+def save_model(store: Store, model: Model) -> None:
+    with store.write() as db:
+        put(db, "models", dataclasses.asdict(model))
+
+
+def benchmark_specs(store: Store) -> dict[str, BenchmarkSpec]:
+    with store.read() as db:
+        rows = fetch(db, "SELECT name, spec FROM internal.benchmarks ORDER BY name")
+    return {row["name"]: BenchmarkSpec(**json.loads(row["spec"])) for row in rows}
+
+
+def save_benchmark(store: Store, name: str, benchmark: Benchmark) -> None:
+    row = {
+        "name": name,
+        "spec": canonical_json(benchmark.spec),
+        "item_set_id": benchmark.item_set_id,
+        "protocol": canonical_json(benchmark.protocol),
+        "accuracy_metric": benchmark.accuracy,
+    }
+    with store.read() as db:
+        if fetch(db, "FROM internal.benchmarks WHERE name = ?", name) == [row]:
+            return
+    with store.write() as db:
+        if not find(db, "item_sets", benchmark.item_set_id):
+            put(db, "item_sets", {"id": benchmark.item_set_id, "size": len(benchmark.items)})
+            items = [{"position": position, **vars(item)} for position, item in enumerate(benchmark.items)]
+            append(db, "items", items, item_set_id=benchmark.item_set_id)
+        put(db, "benchmarks", row)
+
+
+def stored_benchmark(store: Store, name: str) -> Benchmark:
+    """The benchmark as it was last read, for when its file is gone."""
+    with store.read() as db:
+        (row,) = fetch(db, "FROM internal.benchmarks WHERE name = ?", name)
+        query = """SELECT * EXCLUDE (item_set_id, position) FROM internal.items
+                   WHERE item_set_id = ? ORDER BY position"""
+        items = [
+            Item(**{**item, "choices": tuple(item["choices"])})
+            for item in fetch(db, query, row["item_set_id"])
+        ]
+    spec, protocol = BenchmarkSpec(**json.loads(row["spec"])), Protocol(**json.loads(row["protocol"]))
+    return Benchmark(spec, tuple(items), protocol, row["accuracy_metric"])

@@ -1,0 +1,105 @@
+"""Passes, and each item's output and scores."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from harmony_assets.benchmarks.metrics import Mark
+from harmony_assets.store.database import Store
+from harmony_assets.store.rows import append, fetch, find, put
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A checkpoint's run over an item set, as far as it has come."""
+
+    id: str
+    checkpoint_id: str
+    item_set_id: str
+    protocol: str
+    fingerprint: str
+    settings: str
+    precision: str | None = None
+    device: str | None = None
+    fallback_reason: str | None = None
+    items_done: int = 0
+    tokens: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class ScoredItem:
+    """What is kept of one item. Scores from elsewhere may have only `marks`."""
+
+    marks: Mapping[str, Mark]
+    log_likelihoods: Sequence[float] | None = None
+    truncated: bool = False
+    top_tokens: Sequence[str] | None = None
+    top_probabilities: Sequence[float] | None = None
+    probability_sum: float | None = None
+
+
+@dataclass(frozen=True)
+class OutputSummary:
+    truncated: int
+    largest_sum_error: float | None  # of a distribution, from 1; None without distributions
+
+
+def find_pass(store: Store, pass_id: str) -> Pass | None:
+    with store.read() as db:
+        row = find(db, "passes", pass_id)
+    return Pass(**row) if row else None
+
+
+def add_items(store: Store, run: Pass, start: int, items: Sequence[ScoredItem]) -> None:
+    """Commit the items from position `start` on. Those that the pass already has are left as they are."""
+    with store.write() as db:
+        done = (find(db, "passes", run.id) or {"items_done": 0})["items_done"]
+        new = [(position, item) for position, item in enumerate(items, start) if position >= done]
+        if not new:
+            return
+        outputs = [
+            {"position": position, **{key: value for key, value in vars(item).items() if key != "marks"}}
+            for position, item in new
+        ]
+        scores = [
+            {"position": position, "metric": metric, **vars(mark)}
+            for position, item in new
+            for metric, mark in item.marks.items()
+        ]
+        append(db, "item_outputs", outputs, pass_id=run.id)
+        append(db, "item_scores", scores, pass_id=run.id)
+        put(db, "passes", {**dataclasses.asdict(run), "items_done": start + len(items)})
+
+
+def marks(store: Store, pass_id: str) -> dict[str, list[Mark]]:
+    """By metric, in the items' order."""
+    query = (
+        "SELECT metric, value, prediction, tied FROM internal.item_scores WHERE pass_id = ? ORDER BY position"
+    )
+    by_metric: dict[str, list[Mark]] = {}
+    with store.read() as db:
+        for metric, *mark in db.execute(query, [pass_id]).fetchall():
+            by_metric.setdefault(metric, []).append(Mark(*mark))
+    return dict(sorted(by_metric.items()))
+
+
+def summarise_outputs(store: Store, pass_id: str) -> OutputSummary:
+    query = """SELECT count(*) FILTER (truncated) AS truncated,
+                      max(abs(probability_sum - 1)) AS largest_sum_error
+               FROM internal.item_outputs WHERE pass_id = ?"""
+    with store.read() as db:
+        return OutputSummary(**fetch(db, query, pass_id)[0])
+
+
+def imported_pass(store: Store, model: str, benchmark: str) -> Pass | None:
+    query = """SELECT pass.* FROM internal.imports JOIN internal.passes pass ON pass.id = pass_id
+               WHERE model = ? AND benchmark = ?"""
+    with store.read() as db:
+        rows = fetch(db, query, model, benchmark)
+    return Pass(**rows[0]) if rows else None
+
+
+def link_import(store: Store, model: str, benchmark: str, pass_id: str) -> None:
+    with store.write() as db:
+        put(db, "imports", {"model": model, "benchmark": benchmark, "pass_id": pass_id})

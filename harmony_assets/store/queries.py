@@ -1,0 +1,32 @@
+"""People's own SQL, run on the published copy so that it holds nobody up."""
+
+from typing import Any
+
+import duckdb
+
+from harmony_assets.errors import HarmonyError
+from harmony_assets.store.database import OFFLINE, Store
+
+_VIEWS = "SELECT view_name FROM duckdb_views() WHERE schema_name = 'main' AND NOT internal ORDER BY 1"
+
+
+def run_query(store: Store, query: str) -> tuple[dict[str, str], list[tuple[Any, ...]]]:
+    """Each column's type by its name, and the rows. A name that repeats, as after a join, gets a number."""
+    try:
+        db = duckdb.connect(store.publish(), read_only=True, config=OFFLINE)
+    except duckdb.IOException:  # somebody opened the copy for writing: give them that one, and make another
+        db = duckdb.connect(store.publish(force=True), read_only=True, config=OFFLINE)
+    with db:
+        try:
+            if not db.extract_statements(query):
+                raise HarmonyError('The query is empty.\nTry: harmony sql "SELECT * FROM scores"')
+            cursor = db.execute(query)
+            types: dict[str, str] = {}
+            for position, (name, kind, *_) in enumerate(cursor.description):
+                types[f"{name}_{position}" if name in types else name] = str(kind)
+            return types, cursor.fetchall()
+        except duckdb.Error as error:
+            message = str(error).split("\n\nLINE")[0].strip()
+            if isinstance(error, duckdb.CatalogException):
+                message += f"\nThe views are {', '.join(name for (name,) in db.sql(_VIEWS).fetchall())}."
+            raise HarmonyError(message) from error

@@ -1,0 +1,144 @@
+"""Results, and the pointer from each pair to its current ones."""
+
+import dataclasses
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from harmony_assets.records import Result, SubdomainResult
+from harmony_assets.store import outbox
+from harmony_assets.store.database import Store
+from harmony_assets.store.rows import Row, append, fetch, find, now, put
+
+if TYPE_CHECKING:
+    from harmony_assets.method.assessment import Harmony
+
+_JSON_COLUMNS = ("settings", "metrics", "flags")
+_INTERVALS = ("harmony_interval", "chance_band", "refit_range", "weakest_interval")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The part of a result that needs no subdomains."""
+
+    pass_id: str
+    metric: str
+    accuracy_metric: str
+    n: int
+    accuracy: float
+    stderr: float | None
+    metrics: dict[str, float]
+    chance: float | None
+    ties: int
+    truncated: int
+    flags: dict[str, str]
+    settings: dict[str, Any]
+    method_version: int
+
+
+@dataclass(frozen=True)
+class Pointer:
+    result_id: str
+    subdomain_source: str
+
+
+def has_result(store: Store, result_id: str) -> bool:
+    with store.read() as db:
+        return find(db, "results", result_id) is not None
+
+
+def save_result(
+    store: Store, result_id: str, set_id: str, outcome: Outcome, harmony: "Harmony | str"
+) -> None:
+    """`harmony` is the assessment, or the reason why there is none."""
+    row = {**vars(outcome), "id": result_id, "subdomain_set_id": set_id, "scored_at": now()}
+    row |= {column: json.dumps(row[column], allow_nan=False) for column in _JSON_COLUMNS}
+    subdomains: list[Row] = []
+    if isinstance(harmony, str):
+        row |= {"verdict": "inconclusive", "reason": harmony}
+    else:
+        same = ("verdict", "reason", "balance", "spread", "p_value", "items_needed", *_INTERVALS[1:])
+        row |= {name: getattr(harmony, name) for name in same}
+        row |= {"harmony": harmony.value, "harmony_interval": harmony.interval}
+        row["weakest"] = harmony.weakest.label if harmony.weakest else None
+        subdomains = [
+            {"number": part.label, "size": part.size, "score": part.score, "weak": part.weak}
+            | {"low": part.interval[0], "high": part.interval[1]}
+            for part in harmony.subdomains
+        ]
+    with store.write() as db:
+        if not find(db, "results", result_id):
+            put(db, "results", row)
+            append(db, "subdomain_results", subdomains, result_id=result_id)
+
+
+def pointers(store: Store, model: str, benchmark: str) -> dict[str, Pointer]:
+    query = "SELECT role, result_id, subdomain_source FROM internal.pairs WHERE model = ? AND benchmark = ?"
+    with store.read() as db:
+        return {row.pop("role"): Pointer(**row) for row in fetch(db, query, model, benchmark)}
+
+
+def point(store: Store, model: str, benchmark: str, by_role: Mapping[str, Pointer], target: str) -> None:
+    """Move a pair to these results and, in the same transaction, queue it for the MLflow at `target`."""
+    with store.write() as db:
+        db.execute(
+            "DELETE FROM internal.pairs WHERE model = ? AND benchmark = ? AND NOT list_contains(?, role)",
+            [model, benchmark, list(by_role)],
+        )
+        for role, pointer in by_role.items():
+            put(db, "pairs", {"model": model, "benchmark": benchmark, "role": role, **vars(pointer)})
+        outbox.enqueue(db, outbox.Delivery(target, model, benchmark, by_role["main"].result_id))
+
+
+def load_results(
+    store: Store, models: Sequence[str] | None = None, benchmarks: Sequence[str] | None = None
+) -> list[Result]:
+    """The current result of each pair, by model and then benchmark."""
+    where = """WHERE ($1::VARCHAR[] IS NULL OR list_contains($1, model))
+               AND ($2::VARCHAR[] IS NULL OR list_contains($2, benchmark))"""
+    with store.read() as db:
+        rows = fetch(db, f"FROM internal.current {where} ORDER BY model, benchmark", models, benchmarks)
+        parts = fetch(db, f"FROM internal.current_subdomains {where} ORDER BY number", models, benchmarks)
+    subdomains = defaultdict(list)
+    for part in parts:
+        subdomains[_key(part)].append(_subdomain(part))
+    found = {_key(row): _result(row, subdomains[_key(row)]) for row in rows}
+    return [
+        dataclasses.replace(result, by_group=found.get((model, benchmark, "groups")))
+        for (model, benchmark, role), result in found.items()
+        if role == "main"
+    ]
+
+
+def load_items(store: Store, model: str, benchmark: str) -> list[Row]:
+    """The pair's rows of the `item_results` view."""
+    with store.read() as db:
+        return fetch(
+            db, "FROM item_results WHERE model = ? AND benchmark = ? ORDER BY position", model, benchmark
+        )
+
+
+def _key(row: Row) -> tuple[str, str, str]:
+    return row["model"], row["benchmark"], row["role"]
+
+
+def _subdomain(row: Row) -> SubdomainResult:
+    lists = {"keywords": tuple(row["keywords"]), "typical_items": tuple(row["typical_items"])}
+    return SubdomainResult(
+        row["number"], row["name"], row["size"], row["score"], (row["low"], row["high"]), row["weak"], **lists
+    )
+
+
+def _result(row: Row, subdomains: list[SubdomainResult]) -> Result:
+    values = {field.name: row.get(field.name) for field in dataclasses.fields(Result)}
+    changed: Row = {column: json.loads(row[column]) for column in _JSON_COLUMNS}
+    changed |= {column: row[column] and tuple(row[column]) for column in _INTERVALS}
+    changed |= {
+        "weakest": row["weakest_name"],
+        "checkpoint": row["checkpoint_id"],
+        "scored_at": row["scored_at"].isoformat(timespec="seconds") + "Z",
+        "subdomains": tuple(subdomains),
+    }
+    return Result(**{**values, **changed})

@@ -1,0 +1,114 @@
+-- The views are made again whenever this file changes or the workspace moves. docs/store.md describes them.
+
+CREATE OR REPLACE VIEW internal.current AS
+SELECT
+    pair.model, pair.benchmark, pair.role, pair.subdomain_source, pair.result_id, result.* EXCLUDE (id),
+    pass.checkpoint_id, pass.item_set_id, pass.protocol, pass.fingerprint, pass.precision,
+    subdomain_set.k, subdomain_set.stability, subdomain_set.affinity_id,
+    subdomain.name AS weakest_name, subdomain_result.score AS weakest_score
+FROM internal.pairs pair
+JOIN internal.results result ON result.id = pair.result_id
+JOIN internal.passes pass ON pass.id = result.pass_id
+JOIN internal.subdomain_sets subdomain_set ON subdomain_set.id = result.subdomain_set_id
+LEFT JOIN internal.subdomains subdomain
+    ON subdomain.subdomain_set_id = result.subdomain_set_id AND subdomain.number = result.weakest
+LEFT JOIN internal.subdomain_results subdomain_result
+    ON subdomain_result.result_id = result.id AND subdomain_result.number = result.weakest;
+
+CREATE OR REPLACE VIEW scores AS
+SELECT
+    c.model, c.benchmark, c.n, c.accuracy, c.stderr, c.harmony, c.k, c.balance, c.spread, c.verdict, c.reason,
+    c.p_value, c.items_needed, c.harmony_interval[1] AS harmony_low, c.harmony_interval[2] AS harmony_high,
+    c.chance_band[1] AS chance_band_low, c.chance_band[2] AS chance_band_high, c.stability,
+    c.weakest_name AS weakest, c.weakest_score,
+    grouped.harmony AS group_harmony, grouped.verdict AS group_verdict,
+    json_keys(c.flags) AS flags, c.chance, c.ties, c.truncated,
+    c.metrics::JSON AS metrics, c.accuracy_metric, c.metric, c.subdomain_source,
+    c.protocol, c.fingerprint, c.precision, c.checkpoint_id AS "checkpoint",
+    c.method_version, c.settings::JSON AS settings, c.scored_at
+FROM internal.current c
+LEFT JOIN internal.current grouped
+    ON grouped.model = c.model AND grouped.benchmark = c.benchmark AND grouped.role = 'groups'
+WHERE c.role = 'main';
+
+CREATE OR REPLACE VIEW internal.current_subdomains AS
+SELECT c.model, c.benchmark, c.role, s.number, s.name, r.size, r.score, r.low, r.high, r.weak, s.keywords, s.typical_items
+FROM internal.current c
+JOIN internal.subdomain_results r ON r.result_id = c.result_id
+JOIN internal.subdomains s ON s.subdomain_set_id = c.subdomain_set_id AND s.number = r.number;
+
+CREATE OR REPLACE VIEW subdomains AS
+SELECT model, benchmark, number AS subdomain, name, size, score, low, high, weak, keywords, typical_items
+FROM internal.current_subdomains WHERE role = 'main';
+
+CREATE OR REPLACE VIEW group_scores AS
+SELECT model, benchmark, name AS item_group, size, score, low, high, weak
+FROM internal.current_subdomains WHERE role = 'groups';
+
+CREATE OR REPLACE VIEW item_results AS
+SELECT
+    c.model, c.benchmark, item.id AS item_id, item."group" AS item_group, member.subdomain, score.value AS score,
+    subdomain.name AS subdomain_name, item.position, item.passage, item.question, item.choices, item.answer,
+    score.prediction, score.tied, output.truncated, output.log_likelihoods, member.x, member.y
+FROM internal.current c
+JOIN internal.items item ON item.item_set_id = c.item_set_id
+JOIN internal.item_scores score ON score.pass_id = c.pass_id AND score.metric = c.metric AND score.position = item.position
+JOIN internal.item_outputs output ON output.pass_id = c.pass_id AND output.position = item.position
+LEFT JOIN internal.memberships member ON member.subdomain_set_id = c.subdomain_set_id AND member.position = item.position
+LEFT JOIN internal.subdomains subdomain ON subdomain.subdomain_set_id = c.subdomain_set_id AND subdomain.number = member.subdomain
+WHERE c.role = 'main';
+
+CREATE OR REPLACE VIEW item_metrics AS
+SELECT c.model, c.benchmark, item.id AS item_id, score.metric, score.value, score.prediction, score.tied
+FROM internal.current c
+JOIN internal.items item ON item.item_set_id = c.item_set_id
+JOIN internal.item_scores score ON score.pass_id = c.pass_id AND score.position = item.position
+WHERE c.role = 'main';
+
+CREATE OR REPLACE VIEW affinities AS
+SELECT c.model, c.benchmark, item.id AS item_id, other.id AS neighbour_id, edge.affinity, edge.divergence
+FROM internal.current c
+JOIN internal.neighbours edge ON edge.affinity_id = c.affinity_id
+JOIN internal.items item ON item.item_set_id = c.item_set_id AND item.position = edge.position
+JOIN internal.items other ON other.item_set_id = c.item_set_id AND other.position = edge.neighbour
+WHERE c.role = 'main';
+
+CREATE OR REPLACE VIEW internal.predicted_items AS
+SELECT c.model, c.benchmark, c.pass_id, c.n, item.position, item.id AS item_id, output.top_tokens, output.top_probabilities
+FROM internal.current c
+JOIN internal.items item ON item.item_set_id = c.item_set_id
+JOIN internal.item_outputs output ON output.pass_id = c.pass_id AND output.position = item.position
+WHERE c.role = 'main' AND output.probability_sum IS NOT NULL;
+
+CREATE OR REPLACE VIEW top_tokens AS
+SELECT
+    model, benchmark, item_id, generate_subscripts(top_tokens, 1) AS rank,
+    unnest(top_tokens) AS token, unnest(top_probabilities) AS probability
+FROM internal.predicted_items;
+
+-- An evicted item keeps its row, and asking for its probabilities is an error: never just fewer rows.
+CREATE OR REPLACE VIEW distributions AS
+WITH cached AS (
+    SELECT shard.owner, sum(shard.stop::INTEGER - shard.start::INTEGER) AS size
+    FROM (
+        SELECT regexp_extract(file, 'owner=(\w+).(\d+)-(\d+)\.parquet$', ['owner', 'start', 'stop']) AS shard
+        FROM glob({distributions})
+    )
+    GROUP BY ALL
+), wanted AS NOT MATERIALIZED (
+    SELECT item.*, coalesce(cached.size = item.n, false) AS whole
+    FROM internal.predicted_items item LEFT JOIN cached ON cached.owner = item.pass_id
+)
+SELECT model, benchmark, item_id, shard."values" AS probabilities
+FROM read_parquet({distributions}, hive_partitioning = true, hive_types = {'owner': VARCHAR}) shard
+JOIN wanted ON wanted.pass_id = shard.owner AND wanted.position = shard.position
+WHERE whole
+UNION ALL
+SELECT model, benchmark, item_id, error(
+    'The distributions of ' || model || ' on ' || benchmark || ' are no longer in the cache. '
+    || 'Score the pair again with --restore-arrays, or query top_tokens'
+)
+FROM wanted WHERE NOT whole;
+
+CREATE OR REPLACE VIEW models AS
+SELECT name AS model, * EXCLUDE (name) RENAME (checkpoint_id AS "checkpoint") FROM internal.models;

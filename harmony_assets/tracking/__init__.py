@@ -1,0 +1,1 @@
+"""Results in MLflow. The only importer of mlflow."""

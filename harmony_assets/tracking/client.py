@@ -1,0 +1,82 @@
+"""A client for the workspace's MLflow or a team's, which leaves MLflow's global state alone."""
+
+import logging
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import requests
+from filelock import FileLock
+from mlflow import MlflowClient
+
+from harmony_assets.errors import HarmonyError, TransientError
+from harmony_assets.settings.workspace import Workspace
+from harmony_assets.tracking.target import without_password
+
+_LOCATIONS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+
+
+def connect(workspace: Workspace) -> MlflowClient:
+    uri = workspace.mlflow_uri
+    # Under a lock: two processes that create one SQLite store at once both crash.
+    with reaching(uri), FileLock(workspace.mlflow_folder / "store.lock"):
+        if uri.startswith(("http://", "https://")):
+            _probe(uri)
+        client = MlflowClient(uri)
+        client.search_experiments(max_results=1)
+        if workspace.tracking_uri is None:
+            _follow_move(workspace)
+    return client
+
+
+def artifact_root(workspace: Workspace) -> str | None:
+    """None where a server decides. With a bare database, MLflow would use the working directory."""
+    on_server = workspace.mlflow_uri.startswith(("http://", "https://", "databricks"))
+    return None if on_server else (workspace.mlflow_folder / "artifacts").as_uri()
+
+
+@contextmanager
+def reaching(uri: str) -> Iterator[None]:
+    """Keeps MLflow's chatter down, and turns whatever its stores raise into one message."""
+    logger = logging.getLogger("mlflow")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    except HarmonyError:
+        raise
+    except Exception as error:
+        reason = (str(error) or type(error).__name__).splitlines()[0][:300]
+        raise TransientError(without_password(f"MLflow at {uri} failed: {reason}")) from error
+    finally:
+        logger.setLevel(level)
+
+
+def _probe(uri: str) -> None:
+    """MLflow's own client would retry a dead server for minutes."""
+    try:
+        down = requests.get(f"{uri.rstrip('/')}/health", timeout=10).status_code in (502, 503, 504)
+    except requests.exceptions.SSLError:  # MLflow may have been given a certificate that this lacks
+        down = False
+    except requests.RequestException:
+        down = True
+    if down:
+        raise TransientError(f"MLflow at {without_password(uri)} does not answer.")
+
+
+def _follow_move(workspace: Workspace) -> None:
+    """MLflow stores absolute artifact locations, which a moved workspace would leave behind."""
+    marker, root = workspace.mlflow_folder / "artifact-root", artifact_root(workspace) or ""
+    before = marker.read_text() if marker.exists() else ""
+    if before == root:
+        return
+    if before:
+        with closing(sqlite3.connect(workspace.mlflow_folder / "mlflow.db")) as db, db:
+            for table, column in _LOCATIONS.items():
+                db.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (before, root))
+    marker.write_text(root)

@@ -1,0 +1,55 @@
+"""What a result looks like in MLflow: flat metrics, tags and files, all ending in the benchmark's slug."""
+
+import json
+from pathlib import Path
+
+from harmony_assets.presentation.plots import plot_subdomains
+from harmony_assets.presentation.tables import subdomain_rows
+from harmony_assets.records import Result
+
+
+def metrics(result: Result) -> dict[str, float]:
+    """Undefined figures are left out: a NaN on a logged model would read back as 0."""
+    low, high = result.harmony_interval or (None, None)
+    values = {
+        "harmony": result.harmony,
+        "accuracy": result.accuracy,
+        "stderr": result.stderr,
+        "harmony_low": low,
+        "harmony_high": high,
+        "balance": result.balance,
+        "spread": result.spread,
+        "stability": result.stability,
+        "weakest": result.weakest_score,
+        "k": result.k,
+        "n": result.n,
+        "group_harmony": result.by_group.harmony if result.by_group else None,
+        **result.metrics,
+    }
+    return {f"{name}/{result.benchmark}": float(value) for name, value in values.items() if value is not None}
+
+
+def tags(result: Result) -> dict[str, str]:
+    """Settings go here and not in params, which cannot change."""
+    settings = {
+        name: getattr(result, name) for name in ("precision", "metric", "accuracy_metric", "subdomain_source")
+    }
+    values = {
+        "verdict": result.verdict,
+        "reason": result.reason,
+        "weakest": result.weakest or "none",
+        "flags": ", ".join(result.flags) or "none",
+        "protocol": result.protocol,
+        "settings": json.dumps(settings | result.settings),
+    }
+    return {f"{name}/{result.benchmark}": value for name, value in values.items()}
+
+
+def write_artifacts(result: Result, folder: Path) -> None:
+    (folder / "result.json").write_text(json.dumps(result.to_dict(), indent=2), "utf-8")
+    for name, part in (("subdomains", result), ("groups", result.by_group)):
+        if part and part.subdomains:
+            rows = subdomain_rows(part)
+            table = {"columns": list(rows[0]), "data": [list(row.values()) for row in rows]}
+            (folder / f"{name}.json").write_text(json.dumps(table), "utf-8")
+            (folder / f"{name}.png").write_bytes(plot_subdomains(part))
