@@ -75,7 +75,7 @@ def _posterior_draws(performance: Floats, variances: Floats, rng: np.random.Gene
     centre = rng.normal(centres[picks], total[picks] ** -0.5)[:, None]
     shrinkage = variances * precisions[picks]
     means = performance + shrinkage * (centre - performance)
-    return np.clip(means + np.sqrt(variances * (1 - shrinkage)) * rng.standard_normal(means.shape), 0, 1)
+    return np.asarray(np.clip(rng.normal(means, np.sqrt(variances * (1 - shrinkage))), 0, 1))
 
 
 def _highest_harmony(sample: Sample, errors: Floats, starts: Floats, bandwidth: float) -> float:

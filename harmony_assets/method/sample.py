@@ -72,7 +72,7 @@ def summarise(scores: Floats, labels: Ints, families: Ints | None) -> Sample:
         labels=names[np.argsort(label_ranks)],
         sizes=sizes,
         performance=np.full(len(sizes), scores[0]) if constant else performance,
-        squares=np.bincount(labels, (scores - performance[labels]) ** 2),
+        squares=np.bincount(labels, (scores - performance[labels]) ** 2).astype(np.float64),
         mean=float(scores[0] if constant else scores.mean()),
         variance=0.0 if constant else float(scores.var(ddof=1)),
         cells=_cells(scores, labels, families),
