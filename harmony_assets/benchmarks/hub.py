@@ -1,5 +1,7 @@
 """A data set's rows, from a mirror folder or from the Hugging Face hub."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,20 +33,54 @@ def hub_rows(repository: str, config: str, split: str, mirror: Path | None) -> l
 def _download(repository: str, config: str, split: str) -> list[dict[str, Any]]:
     import datasets
 
-    datasets.disable_progress_bars()
-    datasets.logging.set_verbosity(datasets.logging.CRITICAL)
+    offline = not _hub_answers(repository)
     try:
-        try:
-            table = datasets.load_dataset(repository, config, split=split)
-        except RuntimeError as error:
-            if "scripts are no longer supported" not in str(error):
-                raise
-            files = {split: f"{config}/{split}/*.parquet"}
-            table = datasets.load_dataset(repository, data_files=files, split=split, revision=_PARQUET_BRANCH)
-    except Exception as error:  # datasets raises a dozen unrelated types for an unreachable hub
+        with _quietly(offline=offline):
+            try:
+                table = datasets.load_dataset(repository, config, split=split)
+            except RuntimeError as error:
+                if "scripts are no longer supported" not in str(error):
+                    raise
+                files = {split: f"{config}/{split}/*.parquet"}
+                table = datasets.load_dataset(
+                    repository, data_files=files, split=split, revision=_PARQUET_BRANCH
+                )
+    except Exception as error:  # datasets raises a dozen unrelated types
+        cause = "it cannot be reached" if offline else str(error).splitlines()[0]
         raise TransientError(
-            f"Could not get {repository} from the Hugging Face hub: {str(error).splitlines()[0]}\n"
+            f"Could not get {repository} from the Hugging Face hub: {cause}.\n"
             "Check the network, or set HARMONY_DATA to a mirror folder that holds "
             f"{repository}/{config}/{split}.parquet."
         ) from error
     return list(table.to_list())
+
+
+def _hub_answers(repository: str) -> bool:
+    """One request, which unlike those of datasets is not retried for half a minute."""
+    from huggingface_hub import HfApi
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        HfApi().dataset_info(repository, timeout=15)
+    except Exception as error:
+        return isinstance(error, HfHubHTTPError) and error.response.status_code < 500
+    return True
+
+
+@contextmanager
+def _quietly(*, offline: bool) -> Iterator[None]:
+    """Offline, datasets goes straight to its cache."""
+    import datasets
+
+    before = datasets.config.HF_HUB_OFFLINE, datasets.logging.get_verbosity()
+    bars = datasets.is_progress_bar_enabled()
+    datasets.config.HF_HUB_OFFLINE = before[0] or offline
+    datasets.logging.set_verbosity(datasets.logging.CRITICAL)
+    datasets.disable_progress_bars()
+    try:
+        yield
+    finally:
+        datasets.config.HF_HUB_OFFLINE = before[0]
+        datasets.logging.set_verbosity(before[1])
+        if bars:
+            datasets.enable_progress_bars()

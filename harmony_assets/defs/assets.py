@@ -15,7 +15,7 @@ from harmony_assets.pipeline.model_pass import run_passes
 from harmony_assets.pipeline.plan import make_plan
 from harmony_assets.pipeline.session import Session
 from harmony_assets.pipeline.subdomains import build_graph, find_subdomains
-from harmony_assets.store.results import load_results
+from harmony_assets.store.results import announce, load_results
 
 MODEL_POOL = "harmony_model"
 
@@ -122,9 +122,10 @@ def _harmony_scores(prefix: Prefix) -> dg.AssetsDefinition:
         with explained():
             status = metadata.status(assess_pair(harmony, make_plan(harmony, pair)))
             status["mlflow"] = "\n".join(deliver(harmony)) or "Logged."
-            harmony.store.publish()
             (result,) = load_results(harmony.store, [pair.model], [pair.benchmark])
-        yield dg.MaterializeResult(metadata=metadata.of_result(result) | status)
+            yield dg.MaterializeResult(metadata=metadata.of_result(result) | status)
+            announce(harmony.store, pair.model, pair.benchmark)
+            harmony.store.publish()
 
     return harmony_scores
 

@@ -18,7 +18,7 @@ class ScoreConfig(dg.Config):
 
 
 def score_job(prefix: Sequence[str] = ()) -> dg.JobDefinition:
-    @dg.op(name="_".join([*prefix, "score_pairs"]), pool=MODEL_POOL, out={})
+    @dg.op(name="_".join([*prefix, "score_pairs"]), pool=MODEL_POOL, out=dg.Out(dg.Nothing))
     def score_pairs(context: dg.OpExecutionContext, config: ScoreConfig, harmony: Harmony) -> None:
         with explained():
             pairs = register(harmony, config.models, config.benchmarks, limit=config.limit)

@@ -39,7 +39,7 @@ def is_current(session: Session, plan: Plan) -> bool:
     )
     return (
         not session.restore_arrays
-        and results.pointers(session.store, model, benchmark) == pointers
+        and results.announced_pointers(session.store, model, benchmark) == pointers
         and outbox.is_enqueued(session.store, delivery)
     )
 

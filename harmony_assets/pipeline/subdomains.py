@@ -88,6 +88,10 @@ def _clustered(session: Session, plan: Plan, features: ModelPass) -> SubdomainSe
     identity = plan.subdomain_set_id, plan.benchmark.item_set_id, plan.affinity_id, settings
     if found is None:
         reason = f"Harmony needs {clustering.MIN_DISTINCT_ITEMS} distinct items, and has {affinity.distinct}."
+        if len(set(keys)) >= clustering.MIN_DISTINCT_ITEMS:
+            reason += (
+                " The model sees the rest as near-duplicates: lower graph.duplicate_threshold to part them."
+            )
         return SubdomainSet(*identity, absent_reason=reason)
     members = [
         Member(

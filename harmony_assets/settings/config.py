@@ -56,7 +56,7 @@ _BOUNDS: dict[str, Bound] = {
     "clustering.seed": _at_least(0),
     "statistics.bandwidth": _POSITIVE,
     "statistics.material_spread": (lambda value: 0 < value < 1, "between 0 and 1"),
-    "statistics.permutations": _at_least(99),
+    "statistics.permutations": _at_least(199),
     "statistics.seed": _at_least(0),
 }
 

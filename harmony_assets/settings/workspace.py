@@ -73,6 +73,7 @@ def switch_off_telemetry() -> None:
     """Call before importing MLflow or the hub's client, which read these once."""
     for name in ("MLFLOW_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "DAGSTER_DISABLE_TELEMETRY"):
         os.environ.setdefault(name, "true")
+    os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "false")
 
 
 def _absolute(path: str | Path | None) -> Path | None:

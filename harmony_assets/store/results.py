@@ -74,8 +74,9 @@ def save_result(
             append(db, "subdomain_results", subdomains, result_id=result_id)
 
 
-def pointers(store: Store, model: str, benchmark: str) -> dict[str, Pointer]:
-    query = "SELECT role, result_id, subdomain_source FROM internal.pairs WHERE model = ? AND benchmark = ?"
+def announced_pointers(store: Store, model: str, benchmark: str) -> dict[str, Pointer]:
+    query = """SELECT role, result_id, subdomain_source FROM internal.pairs
+               WHERE model = ? AND benchmark = ? AND announced"""
     with store.read() as db:
         return {row.pop("role"): Pointer(**row) for row in fetch(db, query, model, benchmark)}
 
@@ -88,8 +89,17 @@ def point(store: Store, model: str, benchmark: str, by_role: Mapping[str, Pointe
             [model, benchmark, list(by_role)],
         )
         for role, pointer in by_role.items():
-            put(db, "pairs", {"model": model, "benchmark": benchmark, "role": role, **vars(pointer)})
+            key = {"model": model, "benchmark": benchmark, "role": role}
+            put(db, "pairs", {**key, **vars(pointer), "announced": False})
         outbox.enqueue(db, outbox.Delivery(target, model, benchmark, by_role["main"].result_id))
+
+
+def announce(store: Store, model: str, benchmark: str) -> None:
+    """Until this is called the pair counts as unfinished, so that a run that was cut off is made again."""
+    with store.write() as db:
+        db.execute(
+            "UPDATE internal.pairs SET announced = true WHERE model = ? AND benchmark = ?", [model, benchmark]
+        )
 
 
 def load_results(

@@ -167,6 +167,7 @@ CREATE TABLE internal.pairs (
     role VARCHAR, -- main, or groups
     result_id VARCHAR NOT NULL,
     subdomain_source VARCHAR NOT NULL,
+    announced BOOLEAN NOT NULL, -- Dagster has recorded this result
     PRIMARY KEY (model, benchmark, role)
 );
 

@@ -1,0 +1,116 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from harmony_assets import results
+from tests.quizzes import quiz_rows, write_jsonl
+from tests.servers import HARMONY, free_port
+
+KEYS = {
+    "model",
+    "benchmark",
+    "n",
+    "accuracy",
+    "stderr",
+    "metrics",
+    "harmony",
+    "k",
+    "balance",
+    "spread",
+    "verdict",
+}
+
+
+def imported_by(*arguments):
+    ran = subprocess.run(
+        [sys.executable, "-X", "importtime", *map(str, arguments)], capture_output=True, text=True, check=True
+    )
+    return {line.split("|")[-1].strip() for line in ran.stderr.splitlines()}
+
+
+def test_json_holds_an_object_for_each_pair_and_nothing_else(home, tiny, other, quiz, cli):
+    ran = cli("score", "-m", other, "-m", tiny, "-b", quiz, "--json")
+    assert [row["model"] for row in ran.json] == ["other", "tiny"]
+    assert set(ran.json[0]) >= KEYS
+    assert set(ran.json[0]["metrics"]) == {"acc", "acc_norm", "p_correct"}
+    assert "other on quiz: scoring" in ran.err
+    assert cli("show", "--json").json == ran.json
+
+
+def test_show_opens_a_result_down_to_an_item(home, cli):
+    (result,), row = results(), quiz_rows(90)[7]
+    weakest = result.weakest_first[0]
+    assert f"{result.harmony:.3f}" in cli("show").out
+    assert all(part.name in cli("show", "-m", "tiny", "-b", "quiz").out for part in result.subdomains)
+    assert weakest.typical_items[0] in cli("show", "--subdomain", weakest.name).out
+    assert len(cli("show", "-s", weakest.number, "--wrong", "--json").json) == round(
+        weakest.size * (1 - weakest.score)
+    )
+    (marked,) = [line for line in cli("show", "--item", "q7").out.splitlines() if "right" in line]
+    assert marked.startswith(row["choices"][row["answer"]])
+
+
+def test_users_text_stays_text_in_the_terminal(home, tiny, tmp_path, cli):
+    rows = [
+        {"question": "[red]a[/b] \x1b[2J'; DROP", "choices": ["[/x]", "$^$"], "answer": 0, "group": g}
+        for g in ("$^$", "[/y]")
+    ]
+    assert (
+        "[/y]"
+        in cli("score", "-m", tiny, "-b", write_jsonl(tmp_path / "it's|odd.jsonl", rows)).out
+        + cli("show", "-b", "it-s-odd").out
+    )
+    assert "[red]a[/b] \ufffd[2J'; DROP" in cli("show", "-b", "it-s-odd", "--items").out
+
+
+def test_sql_gives_json_and_cannot_write(home, cli, sql):
+    (row,) = sql("SELECT metrics, 1.5 AS a, 'nan'::DOUBLE AS b, 2 AS a FROM scores")
+    assert row == {"metrics": results()[0].metrics, "a": 1.5, "b": None, "a_3": 2}
+    assert "read-only" in cli("sql", "DELETE FROM internal.pairs").err
+    assert "item_results" in cli("sql", "FROM nothing").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["score", "-m", "./nowhere", "-b", "quiz"], 'no folder "./nowhere"'),
+        (["score", "-m", "tiny", "-b", "arc_esy"], "Did you mean arc_easy?"),
+        (["score", "-m", "tiny", "-b", "quiz", "--limit", 0], "1 or more"),
+        (["score", "-m", "tiny", "-b", "quiz", "--bandwidth", -1], "bandwidth is -1.0"),
+        (["score", "-m", "tiny", "-b", "quiz", "--metric", "f2"], "acc, acc_norm, p_correct"),
+        (["score", "-m", "tiny", "-b", "quiz", "--limit", 5, "--device", "tpu"], "tpu"),
+        (["show", "-m", "tinny"], "Did you mean tiny?"),
+        (["show", "--item", "nope"], 'no item "nope"'),
+    ],
+)
+def test_bad_input_gets_one_message(home, cli, arguments, message):
+    ran = cli(*arguments)
+    assert (ran.code, ran.out, ran.err.count("Error:")) == (1, "", 1)
+    assert message in ran.err
+    assert "Traceback" not in ran.err
+
+
+@pytest.mark.parametrize(("model", "benchmark"), [("nobody/nothing", "quiz"), ("tiny", "boolq")])
+def test_no_network_gets_one_message(home, tmp_path, model, benchmark):
+    dead = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "HF_HOME": str(tmp_path / "hf")}
+    ran = subprocess.run(
+        [*HARMONY, "score", "-m", model, "-b", benchmark],
+        env=os.environ | dead,
+        capture_output=True,
+        text=True,
+    )
+    assert (ran.returncode, ran.stderr[:6], len(ran.stderr.splitlines()) <= 2) == (1, "Error:", True), (
+        ran.stderr
+    )
+    assert "network" in ran.stderr
+
+
+def test_quick_paths_import_nothing_heavy(home, tiny, quiz):
+    heavy = {"torch", "dagster", "mlflow", "sklearn"}
+    assert not (heavy | {"duckdb", "numpy"}) & imported_by(*HARMONY[1:], "--help")
+    assert not heavy & imported_by(*HARMONY[1:], "score", "-m", tiny, "-b", quiz)
+    assert not heavy & imported_by(
+        "-c", "import harmony_assets as h; h.harmony([0, 1, 1, 1], 'a a b b'.split())"
+    )

@@ -1,0 +1,107 @@
+import importlib
+from pathlib import Path
+
+import dagster as dg
+import pytest
+
+from harmony_assets import results
+from harmony_assets.defs import location
+from harmony_assets.defs.instance import open_instance
+from harmony_assets.defs.partitions import BENCHMARKS, MODELS, add_to_grid, partition_key
+from harmony_assets.pipeline.plan import Pair
+from harmony_assets.settings.workspace import Workspace
+from harmony_assets.store.database import Store
+
+ASSETS = {
+    "predictive_distributions",
+    "item_scores",
+    "affinity_matrices",
+    "cluster_partitions",
+    "harmony_scores",
+}
+
+
+@pytest.fixture
+def instance(home):
+    with open_instance(Workspace.find()) as opened:
+        yield opened
+
+
+def launch(instance, model, benchmark, only=None):
+    """As the UI does it: keys in the grid, and a run of the location's own job."""
+    add_to_grid(instance, [Pair(model, benchmark)])
+    return location.defs.resolve_implicit_global_asset_job_def().execute_in_process(
+        instance=instance,
+        partition_key=partition_key(Pair(model, benchmark)),
+        asset_selection=only and [dg.AssetKey(name) for name in only],
+        raise_on_error=False,
+    )
+
+
+def checks(run):
+    return {check.check_name: check.passed for check in run.get_asset_check_evaluations()}
+
+
+def metadata(run):
+    return {
+        event.asset_key.path[-1]: event.materialization.metadata
+        for event in run.get_asset_materialization_events()
+    }
+
+
+@pytest.mark.parametrize("module", ["definitions", "harmony_assets.defs.location"])
+def test_the_definitions_load_and_every_asset_is_described(module):
+    defs = importlib.import_module(module).defs
+    dg.Definitions.validate_loadable(defs)
+    assert {spec.key.path[-1] for spec in defs.resolve_all_asset_specs() if spec.description} >= ASSETS
+
+
+def test_the_checkouts_dagster_settings_are_the_packages():
+    packaged = Path(location.__file__).with_name("dagster.yaml")
+    assert (packaged.parents[2] / "dagster_home" / "dagster.yaml").read_text() == packaged.read_text()
+
+
+def test_a_pair_that_is_up_to_date_is_described_again_and_not_computed(instance, loads):
+    run = launch(instance, "tiny", "quiz")
+    described = metadata(run)
+    assert {described[name]["status"].value[:10] for name in ASSETS} == {"Up to date"}
+    assert described["harmony_scores"]["harmony"].value == results()[0].harmony
+    assert described["harmony_scores"]["subdomains"].records[0].data["name"] == results()[0].weakest
+    assert checks(run).items() >= {"sums_to_one": True, "is_symmetric": True, "none_degenerate": True}.items()
+    assert loads == []
+
+
+def test_the_checks_fail_on_what_they_look_for(home, instance):
+    with Store(home).write() as db:
+        db.execute("UPDATE internal.item_outputs SET probability_sum = 0.9 WHERE position = 3")
+        db.execute("UPDATE internal.neighbours SET affinity = affinity / 2 WHERE position = 3")
+        db.execute("UPDATE internal.memberships SET subdomain = least(position, 2)")
+    found = checks(launch(instance, "tiny", "quiz"))
+    assert found.items() >= {"sums_to_one": False, "is_symmetric": False, "none_degenerate": False}.items()
+
+
+def test_keys_typed_into_the_ui_are_scored(instance, other):
+    assert launch(instance, str(other), "quiz.n40").success
+    assert results(other)[0].n == 40
+
+
+@pytest.mark.parametrize(
+    ("model", "benchmark", "only", "message"),
+    [
+        ("/no/such/folder", "quiz", None, "no folder"),
+        ("tiny", "arc-easy", None, "Did you mean arc_easy"),
+        ("tiny", "quiz.n33", ["harmony_scores"], "Materialize the assets above"),
+    ],
+)
+def test_a_red_cell_says_why(instance, model, benchmark, only, message):
+    (failure,) = launch(instance, model, benchmark, only).get_step_failure_events()
+    assert message in failure.step_failure_data.user_failure_data.description
+
+
+def test_the_score_job_adds_to_the_grid(instance, other):
+    config = {"models": [str(other)], "benchmarks": ["quiz"], "limit": 12}
+    job = location.defs.resolve_job_def("score")
+    assert job.execute_in_process({"ops": {"score_pairs": {"config": config}}}, instance=instance).success
+    assert instance.get_dynamic_partitions(MODELS) == ["tiny", "other"]
+    assert instance.get_dynamic_partitions(BENCHMARKS) == ["quiz", "quiz.n12"]
+    assert "quiz.n12|other" in instance.get_materialized_partitions(dg.AssetKey("harmony_scores"))
