@@ -71,9 +71,10 @@ def _distinctive(
 
 
 def _spelling(forms: Counter[str]) -> str:
-    """The commonest form, in lower case unless it is never so written (DNA, Mars)."""
-    lower = {form: count for form, count in forms.items() if form == form.lower()} or forms
-    return min(lower, key=lambda form: (-lower[form], form))
+    """The commonest form, in lower case unless it is seldom so written (DNA, Earth)."""
+    lower = Counter({form: count for form, count in forms.items() if form == form.lower()})
+    usual = lower if 5 * lower.total() >= forms.total() else forms
+    return min(usual, key=lambda form: (-usual[form], form))
 
 
 def _varied(words: Sequence[str]) -> tuple[str, ...]:

@@ -10,16 +10,16 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 _TOPICAL = "bill computer fire interest mill system"  # in scikit-learn's list, but they can be topics
 _BOILERPLATE = """
-    able according actually answer approximately assume based begin believe best better called cause caused
+    able according actually ago answer approximately assume based begin believe best better called cause caused
     certain choice choose come common commonly compared complete consider considered correct correctly
-    described describe determine did different directly does doing don't doesn't example explain false
+    described describe determine did different directly does doing example explain false
     following generally given going good got greater greatest happen happened having help important include
     including incorrect information involve just kind know known large let like likely listed main mainly
     make making maybe mean mentioned need needed new not occur occurred option passage people possible
     primarily primary probably provide question really refer referred regarding related represent result
     right said say select sentence shown similar small statement student suggest suppose support take
     term thing think true try type typically use used using usually want way went wrong yes
-    didn doesn don isn wasn aren won iii vii viii
+    write didn doesn don isn wasn aren won iii vii viii
 """
 _IRREGULAR = {
     "bacteria": "bacterium",
