@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 _TOPICAL = "bill computer fire interest mill system"  # in scikit-learn's list, but they can be topics
 _BOILERPLATE = """
-    able according actually ago answer approximately assume based begin believe best better called cause caused
+    able according actually ago answer approximately assume based begin believe best better called
     certain choice choose come common commonly compared complete consider considered correct correctly
     described describe determine did different directly does doing example explain false
     following generally given going good got greater greatest happen happened having help important include
@@ -19,7 +19,7 @@ _BOILERPLATE = """
     primarily primary probably provide question really refer referred regarding related represent result
     right said say select sentence shown similar small statement student suggest suppose support take
     term thing think true try type typically use used using usually want way went wrong yes
-    write didn doesn don isn wasn aren won iii vii viii
+    cause caused write didn doesn don isn wasn aren won iii vii viii
 """
 _IRREGULAR = {
     "bacteria": "bacterium",
