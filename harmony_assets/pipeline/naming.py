@@ -105,7 +105,7 @@ def _readable(source: str) -> str:
 
 def safe_name(text: str) -> str:
     """Without the characters that Dagster gives a meaning in partition keys."""
-    return re.sub(r"[|,\[\]\x00-\x1f\x7f]+|\.{3,}", "-", text).strip() or "model"
+    return re.sub(r"[|,\[\]\x00-\x20\x7f]+|\.{3,}", "-", text.strip()) or "model"
 
 
 def _unique(name: str, identity: object, taken: Mapping[str, object]) -> str:

@@ -16,6 +16,10 @@ def launch_from_the_lineage(page, dagster, benchmark, model):
         page.get_by_placeholder("name").fill(key)
         page.get_by_role("button", name="Save").click()
         page.get_by_placeholder("name").wait_for(state="detached")
+    for key in (benchmark, model):
+        page.get_by_text("Select a partition or create one").first.click()
+        page.get_by_role("menuitem").filter(has_text=key).locator("label").click()
+        page.get_by_text("Launch runs to materialize").click()
     page.get_by_role("button", name="Launch").click()
 
 
