@@ -144,7 +144,9 @@ def _start_mlflow(session: Session, stack: Stack, asked_port: int | None) -> Non
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     stack.servers.append(_spawn(session, "MLflow", port, "/health", arguments, settings))
-    stack.addresses["MLflow"] = f"http://{HOST}:{port}/#/experiments/{experiment}/runs"
+    stack.addresses["MLflow"] = (
+        f"http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+    )
 
 
 def _spawn(

@@ -16,7 +16,6 @@ def subdomain_rows(result: Result) -> list[dict[str, Cell]]:
             "low": round(part.interval[0], 4),
             "high": round(part.interval[1], 4),
             "weak": part.weak,
-            "typical items": ", ".join(part.typical_items),
         }
         for part in result.weakest_first
     ]
