@@ -60,15 +60,48 @@ class Result:
     result_id: str
     scored_at: str
     subdomains: tuple[SubdomainResult, ...]
+    private: bool = False  # the benchmark's text must stay in the workspace
     by_group: "Result | None" = None  # the same scores, over the groups that came with the data
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` accepts."""
         return dataclasses.asdict(self)
 
+    def shareable(self) -> "Result":
+        """What may leave the workspace. Names are made of the items' words, so a private result has none."""
+        if not self.private:
+            return self
+        numbers = {part.name: part.number for part in self.subdomains}
+        return dataclasses.replace(
+            self,
+            weakest=self.weakest and anonymous_name(numbers[self.weakest]),
+            subdomains=tuple(
+                dataclasses.replace(part, name=anonymous_name(part.number), keywords=(), typical_items=())
+                for part in self.subdomains
+            ),
+            by_group=self.by_group and self.by_group.shareable(),
+        )
+
     @property
     def weakest_first(self) -> list[SubdomainResult]:
         return sorted(self.subdomains, key=lambda subdomain: subdomain.score)
+
+
+def anonymous_name(number: int) -> str:
+    return f"subdomain {number}"
+
+
+@dataclass(frozen=True)
+class Membership:
+    """A model's place in a watched run: a registered model's versions, or a folder's checkpoints."""
+
+    model: str
+    series: str  # the watched run's name
+    rank: int  # later checkpoints have higher ranks
+    step: int  # where it stands on the curve, if the model records no step of its own
+    baseline: str | None  # the model that it is compared with, besides its predecessor
+    subdomains: str | None  # a frozen set's name; None: the series' own
+    benchmarks: int  # how many it is watched on, all of which share one false-alarm rate
 
 
 @dataclass(frozen=True)
@@ -81,3 +114,6 @@ class Model:
     family: str | None = None
     parameters: int | None = None
     revision: str | None = None
+    step: int | None = None
+    tokens_seen: int | None = None
+    link: str | None = None  # JSON: where it stands in MLflow

@@ -11,7 +11,7 @@ from harmony_assets.benchmarks.metrics import mark_choices
 from harmony_assets.errors import HarmonyError
 from harmony_assets.inference.checkpoints import Checkpoint
 from harmony_assets.inference.outputs import Batch
-from harmony_assets.pipeline.naming import find_checkpoint
+from harmony_assets.pipeline.models import find_checkpoint
 from harmony_assets.pipeline.plan import ModelPass, Plan
 from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.records import Model

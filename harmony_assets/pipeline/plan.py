@@ -8,7 +8,8 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import canonical_json, content_id
 from harmony_assets.inference.outputs import PASS_VERSION
 from harmony_assets.method.settings import METHOD_VERSION
-from harmony_assets.pipeline.naming import get_benchmark, get_model
+from harmony_assets.pipeline.benchmarks import get_benchmark
+from harmony_assets.pipeline.models import get_model
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model
 from harmony_assets.settings.config import Config

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harmony_assets.errors import HarmonyError
-from harmony_assets.pipeline.naming import add_benchmark, add_model
+from harmony_assets.pipeline.benchmarks import add_benchmark
+from harmony_assets.pipeline.models import add_model
 from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.store import names

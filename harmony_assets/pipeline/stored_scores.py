@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
-from harmony_assets.pipeline.naming import get_benchmark, safe_name
+from harmony_assets.pipeline.benchmarks import get_benchmark
+from harmony_assets.pipeline.naming import safe_name
 from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model

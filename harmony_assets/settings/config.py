@@ -24,6 +24,15 @@ class MlflowSettings(Section):
     experiment: str = "harmony"
 
 
+class CacheSettings(Section):
+    gigabytes: float = 20.0
+
+
+class RegressionSettings(Section):
+    min_drop: float = 0.0
+    alpha: float = 0.05
+
+
 class Config(Section):
     """One attribute for each table of harmony.toml."""
 
@@ -32,6 +41,8 @@ class Config(Section):
     clustering: ClusterSettings = ClusterSettings()
     statistics: StatisticsSettings = StatisticsSettings()
     mlflow: MlflowSettings = MlflowSettings()
+    cache: CacheSettings = CacheSettings()
+    regression: RegressionSettings = RegressionSettings()
 
 
 Bound = tuple[Callable[[float], bool], str]
@@ -58,6 +69,9 @@ _BOUNDS: dict[str, Bound] = {
     "statistics.material_spread": (lambda value: 0 < value < 1, "between 0 and 1"),
     "statistics.permutations": _at_least(199),
     "statistics.seed": _at_least(0),
+    "cache.gigabytes": _at_least(0),
+    "regression.min_drop": _SHARE,
+    "regression.alpha": (lambda value: 0 < value < 1, "between 0 and 1"),
 }
 
 

@@ -36,6 +36,7 @@ def save_benchmark(store: Store, name: str, benchmark: Benchmark) -> None:
         "item_set_id": benchmark.item_set_id,
         "protocol": canonical_json(benchmark.protocol),
         "accuracy_metric": benchmark.accuracy,
+        "dataset": benchmark.spec.dataset,
     }
     with store.read() as db:
         if fetch(db, "FROM internal.benchmarks WHERE name = ?", name) == [row]:
@@ -46,6 +47,20 @@ def save_benchmark(store: Store, name: str, benchmark: Benchmark) -> None:
             items = [{"position": position, **vars(item)} for position, item in enumerate(benchmark.items)]
             append(db, "items", items, item_set_id=benchmark.item_set_id)
         put(db, "benchmarks", row)
+
+
+def is_private(store: Store, dataset: str) -> bool:
+    with store.read() as db:
+        return bool(fetch(db, "FROM internal.private_datasets WHERE dataset = ?", dataset))
+
+
+def set_private(store: Store, dataset: str, private: bool) -> None:
+    """The mark is on the data, so it holds for every sample and protocol of it."""
+    if is_private(store, dataset) != private:
+        with store.write() as db:
+            db.execute("DELETE FROM internal.private_datasets WHERE dataset = ?", [dataset])
+            if private:
+                put(db, "private_datasets", {"dataset": dataset})
 
 
 def stored_benchmark(store: Store, name: str) -> Benchmark:

@@ -17,7 +17,8 @@ MIGRATIONS: Sequence[str] = [path.read_text("utf-8") for path in sorted(_HERE.gl
 def views_sql(distributions: str) -> str:
     """`distributions` is the glob of the cached Parquet files."""
     literal = "'" + distributions.replace("'", "''") + "'"
-    return (_HERE / "views.sql").read_text("utf-8").replace("{distributions}", literal)
+    views = "\n".join(path.read_text("utf-8") for path in sorted(_HERE.glob("views/*.sql")))
+    return views.replace("{distributions}", literal)
 
 
 def stored_format(db: Connection) -> tuple[int, str | None]:

@@ -11,7 +11,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from harmony_assets import HarmonyError, harmony, results, score
 from harmony_assets.benchmarks.metrics import Mark
 from harmony_assets.pipeline import model_pass
-from harmony_assets.pipeline.naming import add_benchmark, add_model
+from harmony_assets.pipeline.benchmarks import add_benchmark
+from harmony_assets.pipeline.models import add_model
 from harmony_assets.pipeline.request import register
 from harmony_assets.pipeline.session import Session
 from harmony_assets.pipeline.stored_scores import store_scores

@@ -1,4 +1,4 @@
--- Tables are private and live in the schema `internal`; the views in ../views.sql are the promise.
+-- Tables are private and live in the schema `internal`; the views in ../views are the promise.
 -- Ids are content hashes, so a row is written once. Only models, benchmarks, imports and pairs move.
 -- The tables with a row per item have no key: an index would double the file, and writes are serialised.
 
@@ -8,7 +8,20 @@ CREATE TABLE internal.models (
     checkpoint_id VARCHAR NOT NULL,
     family VARCHAR,
     parameters BIGINT,
-    revision VARCHAR
+    revision VARCHAR,
+    step BIGINT,
+    tokens_seen BIGINT,
+    link VARCHAR -- JSON: where it stands in MLflow
+);
+
+CREATE TABLE internal.series_members (
+    model VARCHAR PRIMARY KEY,
+    series VARCHAR NOT NULL,
+    rank BIGINT NOT NULL,
+    step BIGINT NOT NULL,
+    baseline VARCHAR,
+    subdomains VARCHAR,
+    benchmarks INTEGER NOT NULL
 );
 
 CREATE TABLE internal.benchmarks (
@@ -16,8 +29,11 @@ CREATE TABLE internal.benchmarks (
     spec VARCHAR NOT NULL, -- JSON
     item_set_id VARCHAR NOT NULL,
     protocol VARCHAR NOT NULL, -- JSON
-    accuracy_metric VARCHAR NOT NULL
+    accuracy_metric VARCHAR NOT NULL,
+    dataset VARCHAR NOT NULL
 );
+
+CREATE TABLE internal.private_datasets (dataset VARCHAR PRIMARY KEY);
 
 CREATE TABLE internal.item_sets (id VARCHAR PRIMARY KEY, size INTEGER NOT NULL);
 

@@ -5,7 +5,8 @@ SELECT
     pair.model, pair.benchmark, pair.role, pair.subdomain_source, pair.result_id, result.* EXCLUDE (id),
     pass.checkpoint_id, pass.item_set_id, pass.protocol, pass.fingerprint, pass.precision,
     subdomain_set.k, subdomain_set.stability, subdomain_set.affinity_id,
-    subdomain.name AS weakest_name, subdomain_result.score AS weakest_score
+    subdomain.name AS weakest_name, subdomain_result.score AS weakest_score,
+    pair.benchmark IN (SELECT name FROM internal.benchmarks JOIN internal.private_datasets USING (dataset)) AS private
 FROM internal.pairs pair
 JOIN internal.results result ON result.id = pair.result_id
 JOIN internal.passes pass ON pass.id = result.pass_id
@@ -25,7 +26,7 @@ SELECT
     json_keys(c.flags) AS flags, c.chance, c.ties, c.truncated,
     c.metrics::JSON AS metrics, c.accuracy_metric, c.metric, c.subdomain_source,
     c.protocol, c.fingerprint, c.precision, c.checkpoint_id AS "checkpoint",
-    c.method_version, c.settings::JSON AS settings, c.scored_at
+    c.method_version, c.settings::JSON AS settings, c.scored_at, c.private
 FROM internal.current c
 LEFT JOIN internal.current grouped
     ON grouped.model = c.model AND grouped.benchmark = c.benchmark AND grouped.role = 'groups'
@@ -111,4 +112,4 @@ SELECT model, benchmark, item_id, error(
 FROM wanted WHERE NOT whole;
 
 CREATE OR REPLACE VIEW models AS
-SELECT name AS model, * EXCLUDE (name) RENAME (checkpoint_id AS "checkpoint") FROM internal.models;
+SELECT name AS model, * EXCLUDE (name, link) RENAME (checkpoint_id AS "checkpoint") FROM internal.models;
