@@ -1,17 +1,28 @@
 """Bulk arrays, as immutable Parquet files of consecutive rows. They are a cache: no result needs them."""
 
 import glob
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harmony_assets.errors import TransientError
+from harmony_assets.store import budget
 from harmony_assets.store.files import replacing
+from harmony_assets.store.holds import Holds
+from harmony_assets.store.space import using_cache
 
 if TYPE_CHECKING:
     from harmony_assets.method.arrays import Floats
 
 SHARD_BYTES = 128 * 2**20
+_SHARD_NAME = re.compile(r"(\d{8,})-(\d{8,})\.parquet")
+
+
+class DamagedArraysError(TransientError):
+    """The file has been removed, so the next try makes its rows again."""
 
 
 class Matrix(Sequence["Floats"]):
@@ -24,44 +35,63 @@ class Matrix(Sequence["Floats"]):
         return len(self._shards())
 
     def __getitem__(self, index: Any) -> Any:
-        import pyarrow.parquet as pq
-
-        _, path = self._shards()[index]
-        column = pq.ParquetFile(path).read(["values"]).column(0).combine_chunks()
-        return column.values.to_numpy().reshape(len(column), -1)
+        return _read(*self._shards()[index])
 
     @property
     def rows(self) -> int:
         """How many rows are there, from the first, without a gap."""
         shards = self._shards()
-        return shards[-1][0] if shards else 0
+        return shards[-1][1] if shards else 0
+
+    def whole(self, rows: int) -> Sequence["Floats"]:
+        """The shards as they are now, so that one that vanishes later is an error and not fewer rows."""
+        shards = self._shards()
+        if not shards or shards[-1][1] != rows:
+            raise _damaged(self.folder)
+        return _Shards(shards)
 
     def keep(self, rows: int) -> int:
         """Drop every shard that is not within the first `rows`, and return how many rows are left."""
-        kept = {path for stop, path in self._shards() if stop <= rows}
-        for path in set(self.folder.glob("*")) - kept:
-            path.unlink()
+        kept = {path for _, stop, path in self._shards() if stop <= rows}
+        with using_cache(self.folder.parent.parent):
+            for path in set(self.folder.glob("*")) - kept:
+                path.unlink(missing_ok=True)
         return self.rows
 
-    def append(self, block: "Floats") -> None:
-        step = max(1, SHARD_BYTES // (4 * max(1, block.shape[1])))
-        try:
-            for offset in range(0, len(block), step):
-                _write(self.folder, self.rows, block[offset : offset + step])
-        except OSError as error:
-            raise TransientError(
-                f"Could not write to {self.folder}: {error}.\n"
-                "Free some space, and run the command again: it carries on where it stopped."
-            ) from error
+    def verify(self) -> None:
+        """Read every shard, and drop those that are damaged."""
+        for path in self.folder.glob("*.parquet"):
+            if name := _SHARD_NAME.fullmatch(path.name):
+                with suppress(DamagedArraysError):
+                    _read(int(name[1]), int(name[2]), path)
 
-    def _shards(self) -> list[tuple[int, Path]]:
-        shards: list[tuple[int, Path]] = []
+    def append(self, block: "Floats", start: int | None = None) -> None:
+        """`start` is the position of the block's first row: by default, after the last one there."""
+        step = max(1, SHARD_BYTES // (4 * max(1, block.shape[1])))
+        start = self.rows if start is None else start
+        with using_cache(self.folder.parent.parent):
+            for offset in range(0, len(block), step):
+                _write(self.folder, start + offset, block[offset : offset + step])
+
+    def _shards(self) -> list[tuple[int, int, Path]]:
+        shards: list[tuple[int, int, Path]] = []
         for path in sorted(self.folder.glob("*.parquet")):
-            start, stop = map(int, path.stem.split("-"))
-            if start != (shards[-1][0] if shards else 0):
-                break
-            shards.append((stop, path))
+            if name := _SHARD_NAME.fullmatch(path.name):
+                if int(name[1]) != (shards[-1][1] if shards else 0) or not _has_ending(path):
+                    break
+                shards.append((int(name[1]), int(name[2]), path))
         return shards
+
+
+class _Shards(Sequence["Floats"]):
+    def __init__(self, shards: list[tuple[int, int, Path]]) -> None:
+        self._shards = shards
+
+    def __len__(self) -> int:
+        return len(self._shards)
+
+    def __getitem__(self, index: Any) -> Any:
+        return _read(*self._shards[index])
 
 
 class ArrayCache:
@@ -69,6 +99,7 @@ class ArrayCache:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._pins = Holds(folder / "pins")
 
     @property
     def distributions_glob(self) -> str:
@@ -79,6 +110,32 @@ class ArrayCache:
 
     def divergences(self, pass_id: str) -> Matrix:
         return Matrix(self.folder / "divergences" / f"owner={pass_id}")
+
+    def size(self) -> int:
+        """The bytes of everything in the cache."""
+        return budget.size(self.folder)
+
+    @contextmanager
+    def pinned(self, folder: Path) -> Iterator[None]:
+        """No process evicts `folder` meanwhile, and it counts as just used. It need not exist yet."""
+        with ExitStack() as stack:
+            with using_cache(self.folder):
+                stack.enter_context(self._pins.hold(budget.pin_name(folder)))
+            _touch(folder)
+            stack.callback(_touch, folder)
+            yield
+
+    def trim(self, gigabytes: float, incoming: int = 0) -> None:
+        """Evict what is not pinned, until the cache and `incoming` more bytes are within the budget."""
+        with using_cache(self.folder), self._pins.frozen() as pins:
+            budget.evict(self.folder, gigabytes * budget.GIGABYTE, incoming, pins)
+
+    def discard(self, folders: Iterable[Path]) -> None:
+        """Remove those that are not pinned."""
+        with using_cache(self.folder), self._pins.frozen() as pins:
+            for folder in folders:
+                if budget.pin_name(folder) not in pins:
+                    budget.remove(self.folder, folder)
 
     def prepare(self) -> None:
         """DuckDB refuses a view over a glob that matches nothing, so one empty file is always there."""
@@ -99,4 +156,49 @@ def _write(folder: Path, start: int, block: "Floats") -> None:
     values = pa.ListArray.from_arrays(offsets, np.asarray(block, dtype=np.float32).ravel())
     table = pa.table({"position": np.arange(start, start + rows, dtype=np.int32), "values": values})
     with replacing(folder / f"{start:08d}-{start + rows:08d}.parquet") as draft:
-        pq.write_table(table, draft, compression="none", use_dictionary=False, write_statistics=["position"])
+        pq.write_table(
+            table,
+            draft,
+            compression="none",
+            use_dictionary=False,
+            write_statistics=["position"],
+            write_page_checksum=True,
+        )
+
+
+def _read(start: int, stop: int, path: Path) -> "Floats":
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            column = file.read(["values"]).column(0).combine_chunks()
+        if len(column) != stop - start:
+            raise ValueError(f"it has {len(column)} rows")
+        block: Floats = column.values.to_numpy().reshape(len(column), -1 if len(column) else 0)
+    except MemoryError:
+        raise
+    except (OSError, ValueError, IndexError, pa.ArrowException) as error:
+        with suppress(OSError):
+            path.unlink()
+        raise _damaged(path) from error
+    return block
+
+
+def _damaged(path: Path) -> DamagedArraysError:
+    return DamagedArraysError(f"{path} was damaged or deleted.\nRun the command again: it is made anew.")
+
+
+def _has_ending(path: Path) -> bool:
+    """A quick check that the file was not cut short. Other damage shows in the checksums, when it is read."""
+    try:
+        with path.open("rb") as file:
+            file.seek(-4, os.SEEK_END)
+            return file.read() == b"PAR1"
+    except OSError:
+        return False
+
+
+def _touch(folder: Path) -> None:
+    with suppress(OSError):
+        os.utime(folder)
