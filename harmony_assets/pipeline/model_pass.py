@@ -11,6 +11,7 @@ from harmony_assets.benchmarks.metrics import mark_choices
 from harmony_assets.errors import HarmonyError
 from harmony_assets.inference.checkpoints import Checkpoint
 from harmony_assets.inference.outputs import Batch
+from harmony_assets.pipeline.claims import passes_of, working_on
 from harmony_assets.pipeline.models import find_checkpoint
 from harmony_assets.pipeline.plan import ModelPass, Plan
 from harmony_assets.pipeline.session import Progress, Session
@@ -18,22 +19,32 @@ from harmony_assets.records import Model
 from harmony_assets.store import passes, subdomains
 from harmony_assets.store.arrays import SHARD_BYTES
 
-COMMIT_SECONDS = 20.0  # about the most work that a kill can lose
+COMMIT_SECONDS = 20.0  # about the most work that a kill can lose, unless one batch takes longer
 
 
 def run_passes(session: Session, plan: Plan) -> bool:
     """Whether a model had to be run. Distributions are made again only if something needs them."""
-    ran = plan.features is not None and _needs_distributions(session, plan, plan.features)
-    if ran and plan.features:
-        run_pass(session, plan.features, plan.benchmark, distributions=True)
-    return run_pass(session, plan.scores, plan.benchmark, distributions=False) or ran
+    arrays = session.store.arrays
+    with working_on(session, plan):
+        if session.restore_arrays:
+            for work in passes_of(plan):
+                arrays.distributions(work.id).verify()
+        ran = plan.features is not None and _needs_distributions(session, plan, plan.features)
+        if ran and plan.features:
+            arrays.set_unfinished(plan.features.id, True)
+            run_pass(session, plan.features, plan.benchmark, distributions=True)
+        restore = (
+            session.restore_arrays and plan.scores.record.precision is not None
+        )  # imported scores have none
+        return run_pass(session, plan.scores, plan.benchmark, distributions=restore) or ran
 
 
 def run_pass(session: Session, work: ModelPass, benchmark: Benchmark, *, distributions: bool) -> bool:
     """Carry the pass on from where it stopped. With `distributions`, also make those that are missing."""
     store, n = session.store, len(benchmark.items)
-    with store.lock(f"pass-{work.id}"):
-        record, arrays = passes.find_pass(store, work.id) or work.record, store.arrays.distributions(work.id)
+    arrays = store.arrays.distributions(work.id)
+    with store.lock(f"pass-{work.id}"), store.arrays.pinned(arrays.folder):
+        record = passes.find_pass(store, work.id) or work.record
         start = arrays.keep(record.items_done) if distributions else record.items_done
         if start == n:
             return False
@@ -43,7 +54,8 @@ def run_pass(session: Session, work: ModelPass, benchmark: Benchmark, *, distrib
         for shard, seconds in _shards(_reported(session, scorer.run(prompts), start, n)):
             block = np.concatenate([batch.distributions for batch in shard])
             if keep_arrays:
-                arrays.append(block)
+                store.arrays.trim(session.config.cache.gigabytes, block.nbytes)
+                arrays.append(block, start)
             record = replace(
                 record,
                 device=scorer.device,
@@ -83,14 +95,17 @@ def _reported(session: Session, batches: Iterable[Batch], done: int, total: int)
 def _shards(batches: Iterable[Batch]) -> Iterator[tuple[list[Batch], float]]:
     """Whole batches, gathered until they are worth a commit, with the seconds that they took."""
     shard: list[Batch] = []
-    began = time.monotonic()
+    began = last = time.monotonic()
     for batch in batches:
         shard.append(batch)
+        now = time.monotonic()
+        late, last = (now - began) + (now - last) >= COMMIT_SECONDS, now  # after one more such batch
         # Short of SHARD_BYTES, so that a shard is one file and a pass resumes at a batch's first item.
         full = sum(part.distributions.nbytes for part in shard) >= SHARD_BYTES / 2
-        if full or time.monotonic() - began >= COMMIT_SECONDS:
-            yield shard, time.monotonic() - began
-            shard, began = [], time.monotonic()
+        if full or late:
+            yield shard, now - began
+            shard = []
+            began = last = time.monotonic()
     if shard:
         yield shard, time.monotonic() - began
 

@@ -1,5 +1,6 @@
 """The middle stages: from distributions to an affinity graph, and from that to named subdomains."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.ids import canonical_json
 from harmony_assets.method.arrays import Floats
+from harmony_assets.pipeline.claims import working_on
 from harmony_assets.pipeline.model_pass import run_pass
 from harmony_assets.pipeline.plan import ModelPass, Plan
 from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.store import subdomains as stored
+from harmony_assets.store.arrays import DamagedArraysError
 from harmony_assets.store.subdomains import Graph, Member, Subdomain, SubdomainSet
 
 if TYPE_CHECKING:
@@ -22,6 +25,20 @@ NO_GROUP = "(no group)"
 
 def build_graph(session: Session, plan: Plan) -> bool:
     """Whether the graph had to be built."""
+    with working_on(session, plan):
+        return _build_graph(session, plan)
+
+
+def find_subdomains(session: Session, plan: Plan) -> tuple[SubdomainSet, bool]:
+    """The pair's main subdomain set, and whether it had to be made."""
+    with working_on(session, plan):
+        outcome = _find_subdomains(session, plan)
+        if plan.features:
+            session.store.arrays.set_unfinished(plan.features.id, False)
+        return outcome
+
+
+def _build_graph(session: Session, plan: Plan) -> bool:
     if (
         plan.features is None
         or plan.affinity_id is None
@@ -46,8 +63,7 @@ def build_graph(session: Session, plan: Plan) -> bool:
     return True
 
 
-def find_subdomains(session: Session, plan: Plan) -> tuple[SubdomainSet, bool]:
-    """The pair's main subdomain set, and whether it had to be made."""
+def _find_subdomains(session: Session, plan: Plan) -> tuple[SubdomainSet, bool]:
     store, grouped = session.store, _grouped(plan)
     if grouped.id in plan.sets.values():
         stored.save_subdomain_set(store, grouped)
@@ -60,18 +76,26 @@ def find_subdomains(session: Session, plan: Plan) -> tuple[SubdomainSet, bool]:
 
 
 def _divergences(session: Session, plan: Plan, features: ModelPass) -> Floats:
+    for _ in range(2):  # the divergences may be damaged, and then the distributions too
+        with suppress(DamagedArraysError):
+            return _cached_divergences(session, plan, features)
+    return _cached_divergences(session, plan, features)
+
+
+def _cached_divergences(session: Session, plan: Plan, features: ModelPass) -> Floats:
     from harmony_assets.method.divergence import divergence_matrix
 
     arrays, n = session.store.arrays, len(plan.benchmark.items)
     with session.store.lock(f"divergences-{features.id}"):
         cached = arrays.divergences(features.id)
         if cached.rows == n:
-            return np.concatenate(list(cached))
+            return np.concatenate(list(cached.whole(n)))
         run_pass(session, features, plan.benchmark, distributions=True)
         session.report(Progress("comparing items"))
-        divergences = divergence_matrix(arrays.distributions(features.id))
+        divergences = divergence_matrix(arrays.distributions(features.id).whole(n))
         cached.keep(0)
-        cached.append(divergences)
+        arrays.trim(session.config.cache.gigabytes, divergences.nbytes)
+        cached.append(divergences, 0)
     return divergences
 
 

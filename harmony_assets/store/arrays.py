@@ -125,6 +125,16 @@ class ArrayCache:
             stack.callback(_touch, folder)
             yield
 
+    def set_unfinished(self, pass_id: str, unfinished: bool) -> None:
+        """The arrays of an unfinished pair are the last to go, for a day: a restart carries on from them."""
+        mark = self.folder / "unfinished" / f"owner={pass_id}"
+        with using_cache(self.folder):
+            if unfinished:
+                mark.parent.mkdir(parents=True, exist_ok=True)
+                mark.touch()
+            else:
+                mark.unlink(missing_ok=True)
+
     def trim(self, gigabytes: float, incoming: int = 0) -> None:
         """Evict what is not pinned, until the cache and `incoming` more bytes are within the budget."""
         with using_cache(self.folder), self._pins.frozen() as pins:
@@ -137,13 +147,22 @@ class ArrayCache:
                 if budget.pin_name(folder) not in pins:
                     budget.remove(self.folder, folder)
 
+    def drop_damaged(self) -> bool:
+        """Read every distribution, and drop the files that are damaged. Whether there were any."""
+        folders = list(self.folder.glob("distributions/owner=*"))
+        before = [len(list(folder.glob("*.parquet"))) for folder in folders]
+        for folder in folders:
+            Matrix(folder).verify()
+        return before != [len(list(folder.glob("*.parquet"))) for folder in folders]
+
     def prepare(self) -> None:
         """DuckDB refuses a view over a glob that matches nothing, so one empty file is always there."""
         empty = self.distributions("none")
         if not len(empty):
             import numpy as np
 
-            _write(empty.folder, 0, np.empty((0, 1), dtype=np.float32))
+            with using_cache(self.folder):
+                _write(empty.folder, 0, np.empty((0, 1), dtype=np.float32))
 
 
 def _write(folder: Path, start: int, block: "Floats") -> None:

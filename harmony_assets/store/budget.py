@@ -34,6 +34,10 @@ def pin_name(folder: Path) -> str:
 def evict(cache: Path, limit: float, incoming: int, pins: Held) -> None:
     """Remove whole folders until `incoming` more bytes fit, or only pinned ones are left."""
     shutil.rmtree(cache / "evicted", ignore_errors=True)
+    for mark in (cache / "unfinished").glob("*"):
+        with suppress(OSError):
+            if time.time() - mark.stat().st_mtime > _RESUME_SECONDS:
+                mark.unlink()
     excess = incoming + max(size(cache) - limit, RESERVE_BYTES - free_bytes(cache))
     if excess <= 0:
         return
@@ -60,14 +64,12 @@ def _first_to_go(cache: Path) -> list[Path]:
         for folder in (cache / kind).glob("*"):
             with suppress(OSError):
                 if folder.is_dir() and folder.name != "owner=none":
-                    used = folder.stat().st_mtime
-                    ranked.append((_worth(cache, folder, used), used, folder))
+                    ranked.append((_worth(cache, folder), folder.stat().st_mtime, folder))
     return [folder for *_, folder in sorted(ranked)]
 
 
-def _worth(cache: Path, folder: Path, used: float) -> int:
+def _worth(cache: Path, folder: Path) -> int:
     """Divergences are small, and spare a whole pass. A pass that was just cut off is about to be resumed."""
-    if folder.parent.name == "divergences":
-        return 1
-    cut_off = folder.parent.name == "distributions" and not (cache / "divergences" / folder.name).exists()
-    return 2 if cut_off and time.time() - used < _RESUME_SECONDS else 0
+    if (cache / "unfinished" / folder.name).exists():
+        return 2
+    return 1 if folder.parent.name == "divergences" else 0

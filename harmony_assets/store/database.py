@@ -5,8 +5,8 @@ live file briefly and under a lock, and people open a published copy, for as lon
 """
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import duckdb
@@ -17,11 +17,14 @@ from harmony_assets.errors import HarmonyError, TransientError
 from harmony_assets.store import schema
 from harmony_assets.store.arrays import ArrayCache
 from harmony_assets.store.files import replacing
+from harmony_assets.store.holds import Held, Holds
+from harmony_assets.store.space import DiskFullError, is_disk_full
 
 OFFLINE: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "python_enable_replacements": False,
 }
+_NEW_FILE = {**OFFLINE, "storage_compatibility_version": "v1.0.0"}  # so that DuckDB 1.x opens it too
 
 
 class Store:
@@ -32,7 +35,11 @@ class Store:
         self.arrays = ArrayCache(home / "cache")
         self._live = home / "store" / "live.duckdb"
         self._locks = home / "store" / "locks"
+        self._holds = Holds(home / "store" / "claims")
+        self._rewrite_wanted = home / "store" / "rewrite-wanted"
         self._prepared = False
+        self.claims = ExitStack()  # what the pair in progress holds, until `release`
+        self.claimed: Hashable = None
 
     @property
     def exists(self) -> bool:
@@ -41,6 +48,24 @@ class Store:
     def lock(self, name: str) -> FileLock:
         """A lock across processes, which a killed one gives up."""
         return FileLock(self._locks / f"{name}.lock")
+
+    @contextmanager
+    def hold(self, *names: str) -> Iterator[None]:
+        """Mark names and ids as in use, so that they are not forgotten meanwhile."""
+        with ExitStack() as stack:
+            with self._explained():
+                stack.enter_context(self._holds.hold(*names))
+            yield
+
+    @contextmanager
+    def frozen(self) -> Iterator[Held]:
+        """What live processes have marked as in use. They can mark nothing more until this ends."""
+        with self._explained(), self._holds.frozen() as held:
+            yield held
+
+    def release(self) -> None:
+        self.claimed = None
+        self.claims.close()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -53,12 +78,25 @@ class Store:
         with self._exclusive(), self._transaction() as db:
             yield db
 
+    @contextmanager
+    def erase(self) -> Iterator[Connection]:
+        """A transaction whose deleted rows leave the files too, the next time the store is published."""
+        with self.write() as db:
+            self._rewrite_wanted.touch()
+            yield db
+
     def publish(self, *, force: bool = False) -> Path:
-        """Bring the copy that people query up to date. Those who have it open keep the one they opened."""
+        """Bring the copy that people query up to date. Those who have it open keep the one they opened.
+
+        This is a pair's last step, so it also gives up the pair's claims.
+        """
+        self.release()
         with self._exclusive():
             if _journal(self._live).exists():
                 with self._connect(read_only=False) as db:
                     db.execute("CHECKPOINT")
+            if self._rewrite_wanted.exists():
+                self._rewrite()
             if force or _stamp(self.snapshot) != _stamp(self._live):
                 with replacing(self.snapshot) as draft:
                     shutil.copy2(self._live, draft)
@@ -67,11 +105,15 @@ class Store:
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
+        with self._explained(), self.lock("store"):
+            if not self._prepared:
+                self._prepare()
+            yield
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with self.lock("store"):
-                if not self._prepared:
-                    self._prepare()
-                yield
+            yield
         except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException, OSError) as error:
             raise self._explain(error) from error
 
@@ -86,7 +128,8 @@ class Store:
         if not current:
             if 0 < version < len(schema.MIGRATIONS):
                 self._connect(read_only=False).close()  # folds the journal in
-                shutil.copy2(self._live, self._live.with_name(f"format-{version}.duckdb"))
+                with replacing(self._live.with_name(f"format-{version}.duckdb")) as draft:
+                    shutil.copy2(self._live, draft)
             with self._transaction() as db:
                 schema.upgrade(db, views)
         self._prepared = True
@@ -97,8 +140,24 @@ class Store:
         with replacing(self._live) as draft:
             if self.snapshot.exists():
                 shutil.copy2(self.snapshot, draft)
-            else:  # the older storage format lets DuckDB 1.x open the file too
-                duckdb.connect(draft, config={**OFFLINE, "storage_compatibility_version": "v1.0.0"}).close()
+            else:
+                duckdb.connect(draft, config=_NEW_FILE).close()
+
+    def _rewrite(self) -> None:
+        """DuckDB leaves deleted rows in its file, so the rest are copied to a new one."""
+        for older in self._live.parent.glob("format-*.duckdb"):
+            older.unlink()
+        with replacing(self._live) as draft:
+            _journal(draft).unlink(missing_ok=True)
+            source = str(self._live).replace("'", "''")
+            try:
+                with duckdb.connect(draft, config=_NEW_FILE) as db:
+                    (name,) = db.sql("SELECT current_database()").fetchall()[0]
+                    db.execute(f"ATTACH '{source}' AS source (READ_ONLY)")
+                    db.execute(f'COPY FROM DATABASE source TO "{name}"; CHECKPOINT')
+            finally:
+                _journal(draft).unlink(missing_ok=True)
+        self._rewrite_wanted.unlink()
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:
@@ -111,6 +170,8 @@ class Store:
         return duckdb.connect(self._live, read_only=read_only, config=OFFLINE)
 
     def _explain(self, error: Exception) -> HarmonyError:
+        if is_disk_full(error, self._live.parent):
+            return DiskFullError(self.snapshot.parent)
         if "lock on file" in str(error):
             return TransientError(
                 f"Another program has {self._live} open.\nClose it there, and query {self.snapshot} instead."

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from harmony_assets.benchmarks.metrics import Mark
+from harmony_assets.errors import TransientError
 from harmony_assets.store.database import Store
 from harmony_assets.store.rows import append, fetch, find, put
 
@@ -55,6 +56,10 @@ def add_items(store: Store, run: Pass, start: int, items: Sequence[ScoredItem]) 
     """Commit the items from position `start` on. Those that the pass already has are left as they are."""
     with store.write() as db:
         done = (find(db, "passes", run.id) or {"items_done": 0})["items_done"]
+        if start > done:
+            raise TransientError(
+                "The stored part of a pass was removed while it ran.\nRun the command again."
+            )
         new = [(position, item) for position, item in enumerate(items, start) if position >= done]
         if not new:
             return

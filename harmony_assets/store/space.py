@@ -60,7 +60,8 @@ def using_cache(folder: Path) -> Iterator[None]:
             yield
     except OSError as error:
         raise HarmonyError(
-            f"Could not use the cache in {folder}: {error}.\nCheck its permissions, or delete it: no result needs it."
+            f"Could not use the cache in {folder}: {error}.\n"
+            "Check its permissions, or delete it: no result needs it."
         ) from error
 
 

@@ -1,0 +1,55 @@
+"""Taking forgotten pairs out of Dagster. It cannot wipe one partition, so their runs are deleted."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import dagster as dg
+from dagster._core.storage.event_log import SqliteEventLogStorage
+
+from harmony_assets.defs.assets import pair_assets
+from harmony_assets.defs.partitions import BENCHMARKS, MODELS
+from harmony_assets.store.forget import Removal, Selection
+
+_MODEL_TAG, _BENCHMARK_TAG = "dagster/partition/model", "dagster/partition/benchmark"
+
+
+def grid(instance: dg.DagsterInstance) -> tuple[list[str], list[str]]:
+    """The keys of the models, and of the benchmarks."""
+    return list(instance.get_dynamic_partitions(MODELS)), list(instance.get_dynamic_partitions(BENCHMARKS))
+
+
+def clear_from_dagster(instance: dg.DagsterInstance, selection: Selection, removal: Removal) -> None:
+    """A run that also made an asset that is not Harmony's is left."""
+    ours = {key.path[-1] for assets in pair_assets() for key in assets.keys}
+    touched: set[dg.AssetKey] = set()
+    for run in list(_runs(instance, selection)):
+        planned = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
+        keys = {key for entry in planned if (key := entry.get_dagster_event().asset_key)}
+        if keys and all(key.path[-1] in ours for key in keys):
+            _delete_run(instance, run.run_id)
+            touched |= keys
+    for key in touched:
+        if not instance.get_materialized_partitions(key):
+            instance.wipe_assets([key])  # it keeps a copy of its latest materialization
+    if touched and instance.can_read_asset_status_cache():
+        instance.wipe_asset_cached_status(list(touched))  # or the grid would stay green
+    for model in {*removal.models, *removal.donors}:
+        instance.delete_dynamic_partition(MODELS, model)
+    for benchmark in removal.benchmarks:
+        instance.delete_dynamic_partition(BENCHMARKS, benchmark)
+
+
+def _delete_run(instance: dg.DagsterInstance, run_id: str) -> None:
+    instance.delete_run(run_id)
+    if isinstance(events := instance.event_log_storage, SqliteEventLogStorage):  # it leaves the run's file
+        for suffix in ("", "-wal", "-shm"):
+            Path(events.path_for_shard(run_id) + suffix).unlink(missing_ok=True)
+
+
+def _runs(instance: dg.DagsterInstance, selection: Selection) -> Iterator[dg.DagsterRun]:
+    tag, names = (
+        (_MODEL_TAG, selection.models) if selection.models else (_BENCHMARK_TAG, selection.benchmarks)
+    )
+    for run in instance.get_runs(dg.RunsFilter(tags={tag: sorted(names)})):
+        if selection.covers(run.tags.get(_MODEL_TAG, ""), run.tags.get(_BENCHMARK_TAG, "")):
+            yield run

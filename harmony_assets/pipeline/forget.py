@@ -1,0 +1,53 @@
+"""Removing models, benchmarks and pairs from a workspace, without pulling anything from under a run."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from harmony_assets.errors import HarmonyError, TransientError
+from harmony_assets.pipeline.request import known_benchmark, known_model
+from harmony_assets.pipeline.session import Session
+from harmony_assets.store.forget import Removal, Selection, plan_removal, remove
+from harmony_assets.store.holds import Held
+from harmony_assets.store.uses import claim_name
+
+
+def select(
+    session: Session,
+    models: Sequence[str],
+    benchmarks: Sequence[str],
+    grid: tuple[Collection[str], Collection[str]] = ((), ()),
+) -> Selection:
+    """`grid` has Dagster's models and benchmarks: a key that was mistyped there is in no other place."""
+    if not models and not benchmarks:
+        raise HarmonyError("There is nothing to forget.\nName a model with -m, a benchmark with -b, or both.")
+    return Selection(
+        frozenset(text if text in grid[0] else known_model(session.store, text) for text in models),
+        frozenset(text if text in grid[1] else known_benchmark(session.store, text) for text in benchmarks),
+    )
+
+
+def forget(
+    session: Session, selection: Selection, elsewhere: Callable[[Removal], None] = lambda removal: None
+) -> Removal:
+    """`elsewhere` removes what is outside the store. The rows go last, so a cut-off call can be repeated."""
+    store, arrays = session.store, session.store.arrays
+    with store.lock("mlflow"), store.frozen() as held:  # a delivery reads its pair in several steps
+        removal = plan_removal(store, selection)
+        _refuse_if_in_use(removal, held)
+        matrices = (kind(one) for one in removal.ids for kind in (arrays.distributions, arrays.divergences))
+        arrays.discard(matrix.folder for matrix in matrices if matrix.folder.exists())
+        elsewhere(removal)
+        remove(store, removal)
+    return removal
+
+
+def _refuse_if_in_use(removal: Removal, held: Held) -> None:
+    claims = {claim_name(model=model, benchmark=name): f"{model} on {name}" for model, name in removal.pairs}
+    claims |= {claim_name(model=model): model for model in removal.models}
+    claims |= {claim_name(benchmark=name): name for name in removal.benchmarks}
+    claims |= dict.fromkeys(removal.ids, "Something that shares its items or its pass")
+    for claim, what in claims.items():
+        if claim in held:
+            raise TransientError(
+                f"{what} is being scored right now, so nothing was forgotten.\n"
+                "Let that run finish, or stop it, and run this again."
+            )

@@ -1,0 +1,160 @@
+"""Which rows go when models, benchmarks or pairs are forgotten, and their removal."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection as Connection
+
+from harmony_assets.store.database import Store
+
+# Every table is in one of these five. A test fails when one is not.
+BY_PAIR = ("pairs", "imports", "deliveries", "uses")
+BY_MODEL = {"models": "name", "series_members": "model"}
+BY_BENCHMARK = {"benchmarks": "name"}
+BY_ID = {
+    "item_sets": "id",
+    "items": "item_set_id",
+    "passes": "id",
+    "item_outputs": "pass_id",
+    "item_scores": "pass_id",
+    "affinities": "id",
+    "neighbours": "affinity_id",
+    "subdomain_sets": "id",
+    "subdomains": "subdomain_set_id",
+    "memberships": "subdomain_set_id",
+    "results": "id",
+    "subdomain_results": "result_id",
+}
+# Data that comes back is still private, and a forgotten checkpoint is not scored again.
+LEFT = ("format", "private_datasets", "watched")
+
+_USED_BY_PAIRS = """
+    SELECT model, benchmark, id FROM internal.uses
+    UNION SELECT model, benchmark, result_id FROM internal.pairs
+    UNION SELECT model, benchmark, pass_id FROM internal.imports"""
+_NEEDS = """
+    SELECT id, unnest([pass_id, subdomain_set_id]) FROM internal.results
+    UNION SELECT id, unnest([item_set_id, affinity_id]) FROM internal.subdomain_sets
+    UNION SELECT id, item_set_id FROM internal.passes"""
+# A graph goes with its pass, unless something that stays needs the graph.
+_MADE_FROM = "SELECT id, pass_id FROM internal.affinities"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """With both models and benchmarks, only the pairs of the two."""
+
+    models: frozenset[str]
+    benchmarks: frozenset[str]
+
+    def covers(self, model: str, benchmark: str) -> bool:
+        return bool(self.models or self.benchmarks) and (
+            (not self.models or model in self.models)
+            and (not self.benchmarks or benchmark in self.benchmarks)
+        )
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What goes, and what one might expect to go but stays."""
+
+    pairs: list[tuple[str, str]]  # model and benchmark
+    models: list[str]
+    benchmarks: list[str]
+    ids: frozenset[str]
+    results: int  # current and superseded
+    items: int
+    donors: dict[str, list[str]]  # selected models that stay, and the benchmarks that take their subdomains
+    kept_items: int  # of the benchmarks that go: something else has the same item set
+    siblings: list[str]  # benchmarks that stay, on the same data as one that goes
+
+
+def plan_removal(store: Store, selection: Selection) -> Removal:
+    with store.read() as db:
+        return _plan(db, selection)
+
+
+def remove(store: Store, removal: Removal) -> None:
+    """One transaction. Then the file is written anew, so that what was deleted is not left in it."""
+    with store.erase() as db:
+        for table in BY_PAIR:
+            db.execute(
+                f"DELETE FROM internal.{table} WHERE (model, benchmark) IN "
+                "(SELECT unnest(?::VARCHAR[]), unnest(?::VARCHAR[]))",
+                [[model for model, _ in removal.pairs], [benchmark for _, benchmark in removal.pairs]],
+            )
+        _delete(db, BY_MODEL, removal.models)
+        _delete(db, BY_BENCHMARK, removal.benchmarks)
+        _delete(db, BY_ID, removal.ids)
+    store.publish()
+
+
+def _delete(db: Connection, columns: Mapping[str, str], values: Collection[str]) -> None:
+    for table, column in columns.items():
+        db.execute(
+            f"DELETE FROM internal.{table} WHERE {column} IN (SELECT unnest(?::VARCHAR[]))", [list(values)]
+        )
+
+
+def _plan(db: Connection, selection: Selection) -> Removal:
+    used = db.sql(_USED_BY_PAIRS).fetchall()
+    pairs = {(model, benchmark) for model, benchmark, _ in used}
+    going = {pair for pair in pairs if selection.covers(*pair)}
+    rows = db.sql("SELECT name, spec, item_set_id FROM internal.benchmarks ORDER BY name").fetchall()
+    specs, item_sets = {name: json.loads(spec) for name, spec, _ in rows}, {row[0]: row[2] for row in rows}
+    donor_of = {name: spec.get("subdomains_from") for name, spec in specs.items()}
+    models, benchmarks = _names(selection, pairs - going, donor_of)
+    donors = {
+        model: takers
+        for model in sorted(models)
+        if (takers := [name for name, donor in donor_of.items() if donor == model and name not in benchmarks])
+    }
+    staying = {identity for model, benchmark, identity in used if (model, benchmark) not in going}
+    staying |= {identity for name, identity in item_sets.items() if name not in benchmarks}
+    sizes = dict(db.sql("SELECT id, size FROM internal.item_sets").fetchall())
+    ids = _unneeded(db, {row[2] for row in used if row[:2] in going} | set(sizes), staying)
+    datasets = {specs[name]["dataset"] for name in benchmarks if name in specs}
+    return Removal(
+        pairs=sorted(going),
+        models=sorted(models - set(donors)),
+        benchmarks=sorted(benchmarks),
+        ids=frozenset(ids),
+        results=sum(identity in ids for (identity,) in db.sql("SELECT id FROM internal.results").fetchall()),
+        items=sum(size for identity, size in sizes.items() if identity in ids),
+        donors=donors,
+        kept_items=sum(sizes[one] for one in {item_sets[name] for name in benchmarks & set(specs)} - ids),
+        siblings=[
+            name for name, spec in specs.items() if name not in benchmarks and spec["dataset"] in datasets
+        ],
+    )
+
+
+def _names(
+    selection: Selection, staying: set[tuple[str, str]], donor_of: Mapping[str, str | None]
+) -> tuple[set[str], set[str]]:
+    """The selected names that are left with no pair, and the benchmarks that only such a model gave rise to."""
+    models = set(selection.models) - {model for model, _ in staying}
+    benchmarks = set(selection.benchmarks) | {name for name, donor in donor_of.items() if donor in models}
+    return models, benchmarks - {benchmark for _, benchmark in staying}
+
+
+def _unneeded(db: Connection, going: set[str], staying: set[str]) -> set[str]:
+    """What only `going` needs, and whatever else was made from that."""
+    needs, origins = db.sql(_NEEDS).fetchall(), db.sql(_MADE_FROM).fetchall()
+    kept = _reach(staying, needs)
+    products = [(source, product) for product, source in (*needs, *origins) if product not in kept]
+    return _reach(_reach(going, needs) - kept, products)
+
+
+def _reach(start: set[str], edges: Iterable[tuple[str | None, str | None]]) -> set[str]:
+    following = defaultdict(set)
+    for source, target in edges:
+        if source and target:
+            following[source].add(target)
+    found, frontier = set(start), start
+    while frontier:
+        frontier = {target for source in frontier for target in following[source]} - found
+        found |= frontier
+    return found
