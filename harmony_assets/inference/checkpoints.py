@@ -3,33 +3,50 @@
 import json
 import re
 import zipfile
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
 from harmony_assets.inference import files
 from harmony_assets.inference.digests import file_digest
+from harmony_assets.inference.layout import Layout, read_layout
 from harmony_assets.inference.options import LoadOptions
+from harmony_assets.inference.progress import step_in_name, trainer_progress
 
-__all__ = ["Checkpoint", "LoadOptions", "locate"]
+if TYPE_CHECKING:
+    from harmony_assets.inference.hub import Tokenizer
+
+__all__ = ["Checkpoint", "LoadOptions", "check_folder", "locate", "locate_artifacts"]
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@[\w][\w./-]*)?")
 _BOOKKEEPING = {"_name_or_path", "_commit_hash", "transformers_version", "use_cache", "dtype", "torch_dtype"}
+_ADAPTER_BOOKKEEPING = {"base_model_name_or_path", "revision", "peft_version", "inference_mode"}
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     """A model's files on this machine."""
 
-    id: str  # from the content of the weights, config and tokenizer, wherever they lie
-    folder: Path
+    id: str  # from the content of the weights, config, adapter and tokenizer, wherever they lie
+    folder: Path  # the whole model, or the adapter's base
     family: str | None  # the config's model_type
-    parameters: int | None  # unknown for pickled or quantised weights
+    parameters: int | None  # unknown for pickled or quantised weights; an adapter's are not counted
     revision: str | None  # the hub's commit
     source: str = ""  # as the user named it
     pickled: bool = False
     own_code: bool = False
+    adapter: Path | None = None
+    tokenizer: Path | None = None  # None: in `folder`
+    borrowed_tokenizer: bool = False  # it has none, and uses the one in the options
+    step: int | None = None  # from the Trainer's state
+    named_step: int | None = None  # from the folder's or the revision's name
+    tokens_seen: int | None = None
+    # Entered while the files are read, so that a cache does not evict them.
+    hold: Callable[[], AbstractContextManager[object]] = field(default=nullcontext, compare=False)
 
     @property
     def name(self) -> str:
@@ -37,36 +54,148 @@ class Checkpoint:
         return self.source or str(self.folder)
 
 
+@dataclass(frozen=True)
+class _Part:
+    """A folder whose files have been checked, and what its id is made from."""
+
+    folder: Path
+    settings: dict[str, Any]
+    content: list[str]
+    parameters: int | None = None
+    own_code: bool = False
+
+
+class _NeedsHubError(Exception):
+    """The rest cannot be checked without the network."""
+
+
 def locate(source: str, options: LoadOptions, digests: Path) -> Checkpoint:
     """Find a folder, `org/name` or `org/name@revision`, downloading what is missing.
 
     `digests` is a folder in which the hashes of large files are remembered.
     """
-    path = Path(source).expanduser() if source.startswith("~/") else Path(source)
-    try:
-        if source and path.is_dir():
-            return _inspect(path.resolve(), None, options, digests, source)
-        if path.is_file():
-            raise HarmonyError(f"{source} is a file. Name the folder that holds config.json and the weights.")
-        if not _HUB_ID.fullmatch(source):
-            raise HarmonyError(
-                f'There is no folder "{source}". Name a folder written by save_pretrained, '
-                "or a model on the Hugging Face hub as org/name or org/name@revision."
-            )
-        from harmony_assets.inference.hub import snapshot
+    with _reading(source):
+        folder = _folder(source)
+        return _identify(read_layout(folder, source) if folder else Layout(source), options, digests, source)
 
-        folder = snapshot(source, options)
-        return _inspect(folder, folder.name, options, digests, source)
+
+def locate_artifacts(
+    folder: Path, source: str, options: LoadOptions, digests: Path, *, search: bool = True
+) -> Checkpoint:
+    """The checkpoint in `folder`, or with `search` the only one below it, under the name `source`."""
+    with _reading(source):
+        return _identify(read_layout(folder.resolve(), source, search=search), options, digests, source)
+
+
+def check_folder(folder: Path, options: LoadOptions) -> None:
+    """Refuse a folder that cannot be loaded, or not yet. Reads only headers, and never asks the hub."""
+    with _reading(str(folder)):
+        try:
+            _parts(read_layout(folder, str(folder)), options, str(folder), online=False)
+        except _NeedsHubError:
+            return
+
+
+@contextmanager
+def _reading(source: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise HarmonyError(
             f"{source} could not be read: {error}. Check the path and its permissions."
         ) from error
 
 
-def _inspect(
-    folder: Path, revision: str | None, options: LoadOptions, digests: Path, source: str
-) -> Checkpoint:
-    names = {path.name for path in folder.iterdir() if path.is_file()}
+def _identify(layout: Layout, options: LoadOptions, digests: Path, source: str) -> Checkpoint:
+    model, adapter, tokenizer, borrowed = _parts(layout, options, source, online=True)
+
+    def hashes(*parts: _Part) -> dict[str, str]:
+        return {name: file_digest(part.folder / name, digests) for part in parts for name in part.content}
+
+    # As text, because a config may hold Infinity (Mamba 2's does), which an id may not.
+    identity: list[object] = [json.dumps(model.settings, sort_keys=True), hashes(model, tokenizer)]
+    if adapter:
+        identity += [json.dumps(adapter.settings, sort_keys=True), hashes(adapter)]
+    main, family = (adapter or model).folder, model.settings.get("model_type")
+    on_hub = isinstance(layout.main, str) and not _folder(layout.main)
+    step, tokens_seen = trainer_progress(main)
+    return Checkpoint(
+        id=content_id(*identity),
+        folder=model.folder,
+        family=family if isinstance(family, str) else None,
+        parameters=None if model.settings.get("quantization_config") else model.parameters,
+        revision=main.name if on_hub else None,
+        source=source,
+        pickled=files.is_pickle(model.content[0]),
+        own_code=model.own_code,
+        adapter=adapter.folder if adapter else None,
+        tokenizer=tokenizer.folder,
+        borrowed_tokenizer=borrowed,
+        step=step,
+        named_step=step_in_name(str(layout.main).partition("@")[2] if on_hub else main.name),
+        tokens_seen=tokens_seen,
+    )
+
+
+def _parts(
+    layout: Layout, options: LoadOptions, source: str, *, online: bool
+) -> tuple[_Part, _Part | None, _Part, bool]:
+    """The model, its adapter, its tokenizer, and whether that is the one in the options."""
+
+    def place(name: Path | str, tokenizer: "Tokenizer", role: str = "") -> Path:
+        try:
+            return name if isinstance(name, Path) else _place(name, options, tokenizer, online)
+        except HarmonyError as error:
+            if not role:
+                raise
+            raise type(error)(f"The {role} of {source} cannot be had. {error}") from error
+
+    main = place(layout.main, "optional" if layout.tokenizer or options.tokenizer else "required")
+    adapter, base = None, main
+    if (main / files.ADAPTER_CONFIG).is_file():
+        adapter, named = _adapter(main, options, source)
+        base = place(layout.base or named, "optional", "base model")
+    model = _model(base, options, f"{source}: its base model" if adapter else source)
+    own = [*([place(layout.tokenizer, "only", "tokenizer")] if layout.tokenizer else []), main, base]
+    found = next((folder for folder in own if files.has_tokenizer(_names(folder))), None)
+    if found is None and options.tokenizer:
+        lent = place(options.tokenizer, "only", "configured tokenizer")
+        return model, adapter, _Part(lent, {}, files.tokenizer_files(_names(lent), options.tokenizer)), True
+    found = found or main
+    return model, adapter, _Part(found, {}, files.tokenizer_files(_names(found), source)), False
+
+
+def _folder(name: str) -> Path | None:
+    path = Path(name).expanduser() if name.startswith("~/") else Path(name)
+    if path.is_file():
+        raise HarmonyError(f"{name} is a file. Name the folder that holds config.json and the weights.")
+    return path.resolve() if name and path.is_dir() else None
+
+
+def _place(name: str, options: LoadOptions, tokenizer: "Tokenizer", online: bool) -> Path:
+    if folder := _folder(name):
+        return folder
+    repo = re.sub(r"^hf://(models/(?=.+/))?", "", name)
+    if not _HUB_ID.fullmatch(repo):
+        raise HarmonyError(
+            f'There is no folder "{name}". Name a folder written by save_pretrained, '
+            "or a model on the Hugging Face hub as org/name or org/name@revision."
+        )
+    if not online:
+        raise _NeedsHubError
+    from harmony_assets.inference.hub import snapshot
+
+    return snapshot(repo, options, tokenizer=tokenizer)
+
+
+def _names(folder: Path) -> set[str]:
+    return {path.name for path in folder.iterdir() if path.is_file()}
+
+
+def _model(folder: Path, options: LoadOptions, source: str) -> _Part:
+    names = _names(folder)
+    if files.ADAPTER_CONFIG in names:
+        raise HarmonyError(f"{source} is itself a PEFT adapter. Merge that one first (merge_and_unload).")
     files.require_config(names, source)
     config = files.read_json(folder / files.CONFIG, source)
     files.require_causal(config, source)
@@ -78,24 +207,25 @@ def _inspect(
         )
     weights = files.weight_files(folder / entry, source)
     parameters = _check_weights([folder / name for name in weights], source)
-    content = [
-        *weights,
-        *files.tokenizer_files(names, source),
-        *(files.code_files(names) if own_code else ()),
-    ]
-    # As text, because a config may hold Infinity (Mamba 2's does), which an id may not.
-    settings = json.dumps({key: config[key] for key in config.keys() - _BOOKKEEPING}, sort_keys=True)
-    family = config.get("model_type")
-    return Checkpoint(
-        id=content_id(settings, {name: file_digest(folder / name, digests) for name in content}),
-        folder=folder,
-        family=family if isinstance(family, str) else None,
-        parameters=None if config.get("quantization_config") else parameters,
-        revision=revision,
-        source=source,
-        pickled=files.is_pickle(entry),
-        own_code=own_code,
-    )
+    settings = {key: config[key] for key in config.keys() - _BOOKKEEPING}
+    code = files.code_files(names) if own_code else []
+    return _Part(folder, settings, [*weights, *code], parameters, own_code)
+
+
+def _adapter(folder: Path, options: LoadOptions, source: str) -> tuple[_Part, str]:
+    """A PEFT adapter, and the name that it gives its base."""
+    entry = files.adapter_entry(_names(folder), options, source)
+    config = files.read_json(folder / files.ADAPTER_CONFIG, source)
+    files.require_causal_adapter(config, source)
+    _check_weights([folder / entry], source)
+    # PEFT writes its sets of module names in an order that changes from run to run.
+    settings = {
+        key: sorted(map(str, value)) if key.endswith("modules") and isinstance(value, list) else value
+        for key, value in config.items()
+        if key not in _ADAPTER_BOOKKEEPING
+    }
+    base, revision = str(config.get("base_model_name_or_path") or ""), config.get("revision")
+    return _Part(folder, settings, [entry]), f"{base}@{revision}" if revision and not _folder(base) else base
 
 
 def _check_weights(paths: list[Path], source: str) -> int | None:

@@ -12,6 +12,9 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.inference.options import LoadOptions
 
 CONFIG = "config.json"
+ADAPTER_CONFIG = "adapter_config.json"
+TRAINER_STATE = "trainer_state.json"
+_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _WEIGHTS = (  # in the order transformers prefers them
     "model.safetensors",
     "model.safetensors.index.json",
@@ -47,11 +50,6 @@ def read_json(path: Path, source: str) -> dict[str, Any]:
 
 def require_config(names: Collection[str], source: str) -> None:
     """Refuse what is not a whole transformers model."""
-    if "adapter_config.json" in names:
-        raise HarmonyError(
-            f"{source} is a PEFT adapter. Merge it into its base model (merge_and_unload), "
-            "save that with save_pretrained, and score the new folder."
-        )
     if CONFIG not in names:
         raise HarmonyError(f"{source} has no {CONFIG}. Name a model saved with save_pretrained.")
 
@@ -63,6 +61,19 @@ def require_causal(config: dict[str, Any], source: str) -> None:
         raise HarmonyError(
             f"{source} is not a causal language model (it is a {', '.join(names) or 'encoder-decoder'}). "
             "Name a decoder-only model, such as openai-community/gpt2."
+        )
+
+
+def require_causal_adapter(config: dict[str, Any], source: str) -> None:
+    if config.get("task_type") not in (None, "CAUSAL_LM"):
+        raise HarmonyError(
+            f"{source} is not a causal language model (it is an adapter for {config['task_type']}). "
+            "Name an adapter whose task_type is CAUSAL_LM."
+        )
+    if config.get("num_virtual_tokens") or config.get("alora_invocation_tokens"):
+        raise HarmonyError(
+            f"{source} is an adapter that adds to the prompt or depends on it, which Harmony cannot score. "
+            "Name one that changes the weights, such as LoRA."
         )
 
 
@@ -88,13 +99,27 @@ def _ships_with_transformers(model_type: str) -> bool:
     return any(f'("{model_type}",' in table.read_text(encoding="utf-8") for table in tables)
 
 
+def has_tokenizer(names: Collection[str]) -> bool:
+    return any(_VOCABULARY.fullmatch(name) for name in names)
+
+
+def has_weights(names: Collection[str]) -> bool:
+    return any(name in names for name in _WEIGHTS)
+
+
+def small_files(names: Collection[str]) -> list[str]:
+    """All that loading may read, besides weights."""
+    known = {CONFIG, ADAPTER_CONFIG, TRAINER_STATE, *_TOKENIZER_SETTINGS, *code_files(names)}
+    return sorted(name for name in names if name in known or _VOCABULARY.fullmatch(name))
+
+
 def tokenizer_files(names: Collection[str], source: str) -> list[str]:
     """The tokenizer's files. Without a vocabulary, transformers would quietly build an empty one."""
     vocabularies = [name for name in names if _VOCABULARY.fullmatch(name)]
     if not vocabularies:
         raise HarmonyError(
             f"{source} has no tokenizer (no tokenizer.json, vocab.json or tokenizer.model). "
-            "Save the tokenizer beside the weights with tokenizer.save_pretrained."
+            "Save one beside the weights, or name one with model.tokenizer in harmony.toml or --tokenizer."
         )
     return sorted([*vocabularies, *_TOKENIZER_SETTINGS.intersection(names)])
 
@@ -106,10 +131,26 @@ def code_files(names: Collection[str]) -> list[str]:
 
 def weights_entry(names: Collection[str], options: LoadOptions, source: str) -> str:
     """The file that holds the weights, or the index of their shards."""
-    entry = next((name for name in _WEIGHTS if name in names), None)
+    return _entry(_WEIGHTS, "model.safetensors or index of shards", names, options, source)
+
+
+def adapter_entry(names: Collection[str], options: LoadOptions, source: str) -> str:
+    """The file that holds a PEFT adapter's weights."""
+    if has_weights(names):
+        raise HarmonyError(
+            f"{source} holds both a whole model and a PEFT adapter, which may or may not be merged into it. "
+            "Keep each in a folder of its own."
+        )
+    return _entry(_ADAPTER_WEIGHTS, _ADAPTER_WEIGHTS[0], names, options, source)
+
+
+def _entry(
+    choices: tuple[str, ...], wanted: str, names: Collection[str], options: LoadOptions, source: str
+) -> str:
+    entry = next((name for name in choices if name in names), None)
     if entry is None:
         raise HarmonyError(
-            f"{source} has no weights (no model.safetensors or index of shards). "
+            f"{source} has no weights (no {wanted}). "
             "If it is still being written, wait; otherwise save it with save_pretrained."
         )
     if is_pickle(entry) and not options.allow_pickle:
@@ -121,7 +162,7 @@ def weights_entry(names: Collection[str], options: LoadOptions, source: str) -> 
 
 
 def is_pickle(entry: str) -> bool:
-    return entry.startswith("pytorch_model")
+    return entry.endswith((".bin", ".bin.index.json"))
 
 
 def weight_files(entry: Path, source: str) -> list[str]:

@@ -4,7 +4,9 @@ import errno
 import glob
 import re
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import httpx2
 from huggingface_hub import HfApi, errors, snapshot_download, try_to_load_from_cache
@@ -16,9 +18,14 @@ from harmony_assets.inference.options import LoadOptions
 _TIMEOUT_WITH_COPY = 3.0  # seconds to wait for the hub when the cache could answer instead
 _TIMEOUT = 15.0
 _COMMIT = re.compile(r"[0-9a-f]{40}")
+_SIGNS = (files.ADAPTER_CONFIG, files.CONFIG, "tokenizer_config.json", "tokenizer.json")
+
+Tokenizer = Literal["required", "optional", "only"]
+Fetch = Callable[[list[str]], Path]
+Needed = Callable[[Collection[str], Fetch], list[str]]
 
 
-def snapshot(source: str, options: LoadOptions) -> Path:
+def snapshot(source: str, options: LoadOptions, *, tokenizer: Tokenizer = "required") -> Path:
     """The cache's folder for `org/name[@revision]`, which is named after its commit.
 
     The hub is asked once where the revision points, since branches move. If it cannot be
@@ -26,33 +33,33 @@ def snapshot(source: str, options: LoadOptions) -> Path:
     """
     repo, _, revision = source.partition("@")
     revision = revision or "main"
-    cached = None
+    cached, needed = None, partial(_needed, options=options, tokenizer=tokenizer, source=source)
     try:
         cached = _cached(repo, revision)
-        if cached and _COMMIT.fullmatch(revision) and _is_complete(cached, options, source):
+        if cached and _COMMIT.fullmatch(revision) and _is_complete(cached, needed):
             return cached
-        return _download(repo, revision, cached, options, source)
+        return _download(repo, revision, cached, needed)
     except (httpx2.HTTPError, OSError, errors.HFValidationError) as error:
         explained = _explain(error, source)
-        if isinstance(explained, TransientError) and cached and _is_complete(cached, options, source):
+        if isinstance(explained, TransientError) and cached and _is_complete(cached, needed):
             return cached
         raise explained from error
 
 
 def _cached(repo: str, revision: str) -> Path | None:
-    config = try_to_load_from_cache(repo, files.CONFIG, revision=revision)
-    return Path(config).parent if isinstance(config, str) else None
+    found = (try_to_load_from_cache(repo, name, revision=revision) for name in _SIGNS)
+    return next((Path(path).parent for path in found if isinstance(path, str)), None)
 
 
-def _is_complete(folder: Path, options: LoadOptions, source: str) -> bool:
+def _is_complete(folder: Path, needed: Needed) -> bool:
     names = {path.name for path in folder.iterdir() if path.is_file()}
     try:
-        return names.issuperset(_needed(names, lambda _: folder, options, source))
+        return names.issuperset(needed(names, lambda _: folder))
     except HarmonyError:
         return False
 
 
-def _download(repo: str, revision: str, cached: Path | None, options: LoadOptions, source: str) -> Path:
+def _download(repo: str, revision: str, cached: Path | None, needed: Needed) -> Path:
     # Unlike a download, this request is not retried for minutes when there is no network.
     info = HfApi().model_info(repo, revision=revision, timeout=_TIMEOUT_WITH_COPY if cached else _TIMEOUT)
 
@@ -63,22 +70,29 @@ def _download(repo: str, revision: str, cached: Path | None, options: LoadOption
         patterns = [glob.escape(name) for name in names]
         return Path(snapshot_download(repo, revision=revision, allow_patterns=patterns))
 
-    return fetch(_needed({file.rfilename for file in info.siblings or ()}, fetch, options, source))
+    return fetch(needed({file.rfilename for file in info.siblings or ()}, fetch))
 
 
 def _needed(
-    names: Collection[str], fetch: Callable[[list[str]], Path], options: LoadOptions, source: str
+    names: Collection[str], fetch: Fetch, options: LoadOptions, tokenizer: Tokenizer, source: str
 ) -> list[str]:
     """The files to have. Whatever can be refused is refused before the weights are fetched."""
+    if tokenizer == "only":
+        # The config can be what tells transformers the tokenizer's class.
+        return [*files.tokenizer_files(names, source), *({files.CONFIG} & set(names))]
+    words = files.tokenizer_files(names, source) if files.has_tokenizer(names) else []
+    if files.ADAPTER_CONFIG in names:
+        return [files.ADAPTER_CONFIG, files.adapter_entry(names, options, source), *words]
     files.require_config(names, source)
     config = files.read_json(fetch([files.CONFIG]) / files.CONFIG, source)
     files.require_causal(config, source)
     files.needs_own_code(config, options, source)
     code = files.code_files(names) if options.trust_remote_code else []
     entry = files.weights_entry(names, options, source)
-    tokenizer = files.tokenizer_files(names, source)
+    if tokenizer == "required":
+        files.tokenizer_files(names, source)
     shards = files.weight_files(fetch([entry]) / entry, source) if entry.endswith(".json") else []
-    return [files.CONFIG, entry, *shards, *tokenizer, *code]
+    return [files.CONFIG, entry, *shards, *words, *code]
 
 
 def _explain(error: BaseException, source: str) -> HarmonyError:

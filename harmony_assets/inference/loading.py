@@ -39,7 +39,9 @@ def quiet() -> Iterator[None]:
 def load_tokenizer(checkpoint: Checkpoint, options: LoadOptions) -> Any:
     with explained(checkpoint, "tokenizer"):
         tokenizer = AutoTokenizer.from_pretrained(
-            checkpoint.folder, local_files_only=True, trust_remote_code=options.trust_remote_code
+            checkpoint.tokenizer or checkpoint.folder,
+            local_files_only=True,
+            trust_remote_code=options.trust_remote_code,
         )
         if not set(tokenizer.encode("the answer", add_special_tokens=False)) - set(tokenizer.all_special_ids):
             raise ValueError("its vocabulary is empty")
@@ -68,6 +70,10 @@ def load_model(checkpoint: Checkpoint, options: LoadOptions, device: str) -> Any
         )
         model, report = loaded
         _require_all_weights(report, checkpoint)
+        if checkpoint.adapter:
+            from harmony_assets.inference.adapters import apply_adapter
+
+            model = apply_adapter(model, checkpoint.adapter, checkpoint.name)
         speed_up(model.to(device).eval().requires_grad_(False))
         return model
 

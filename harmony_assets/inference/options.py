@@ -14,3 +14,4 @@ class LoadOptions:
     max_length: int | None = None  # None: the model's own context length
     trust_remote_code: bool = False
     allow_pickle: bool = False
+    tokenizer: str | None = None  # a hub id or a folder; only for a checkpoint that has none

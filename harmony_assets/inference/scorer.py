@@ -140,7 +140,7 @@ def load_scorer(checkpoint: Checkpoint, options: LoadOptions) -> Scorer:
     if options.batch_tokens is not None and options.batch_tokens < 1:
         raise HarmonyError(f"A batch of {options.batch_tokens} tokens holds nothing. Give 1 or more.")
     device = choose_device(options.device)
-    with _running(checkpoint.name):
+    with _running(checkpoint.name), checkpoint.hold():
         tokenizer = loading.load_tokenizer(checkpoint, options)
         model = loading.load_model(checkpoint, options, device)
         with loading.explained(checkpoint, "model"):  # its first forward pass

@@ -1,14 +1,18 @@
 """From what a person typed to a named model, and from that to its files."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from harmony_assets.errors import TransientError
-from harmony_assets.inference.checkpoints import Checkpoint, locate
+from harmony_assets.errors import HarmonyError, TransientError
+from harmony_assets.inference.checkpoints import Checkpoint, locate, locate_artifacts
+from harmony_assets.inference.progress import first_known, step_in_name, trainer_progress
+from harmony_assets.pipeline import linked
 from harmony_assets.pipeline.naming import is_gone, safe_name, unique_name
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model
 from harmony_assets.store import names
+from harmony_assets.tracking.links import Link, is_mlflow_uri
 
 # Folder names that mean nothing without their parent's.
 _GENERIC = re.compile(
@@ -16,19 +20,29 @@ _GENERIC = re.compile(
 )
 
 
-def add_model(session: Session, text: str) -> str:
-    """Register a folder or a hub id, or find a model by its name. Returns the name."""
+def add_model(session: Session, text: str, *, step: int | None = None, files: Path | None = None) -> str:
+    """Register a folder, a hub id or an MLflow URI, or find a model by its name. Returns the name.
+
+    `step` counts only if the checkpoint records none. `files` is a converted copy of the folder `text`,
+    which this session loads in its place.
+    """
+    model = _add(session, text, files)
+    if model.step is None and step is not None:
+        linked.remember(session, replace(model, step=step))
+    return model.name
+
+
+def known_name(session: Session, text: str) -> str | None:
+    """The name under which `text` is stored. Nothing is downloaded or hashed; only an alias asks MLflow."""
     known = names.models(session.store)
     if text in known and not (Path(text).is_dir() and known[text].source):
-        return get_model(session, text).name
-    source = _source(text)
+        return text
+    if is_mlflow_uri(text):
+        model = linked.stored(session, text)
+        return model.name if model else None
     by_source = {model.source: name for name, model in known.items()}
-    if source in by_source:
-        return get_model(session, by_source[source]).name
-    checkpoint = find_checkpoint(session, source)
-    with session.store.lock("names"):
-        taken = {name: model.source for name, model in names.models(session.store).items()}
-        return _remember(session, unique_name(_readable(source), source, taken), source, checkpoint).name
+    deleted = str(Path(text).expanduser().resolve()) if text else ""
+    return by_source.get(_source(text)) or by_source.get(deleted) or (text if text in known else None)
 
 
 def get_model(session: Session, name: str) -> Model:
@@ -38,21 +52,46 @@ def get_model(session: Session, name: str) -> Model:
         source = stored.source if stored else _source(name)
         if stored and (source is None or is_gone(source)):
             session.models[name] = stored
+        elif is_mlflow_uri(source):
+            return linked.current(session, stored) if stored else linked.add(session, name, name=name)
         elif source is not None:
             try:
-                _remember(session, name, source, find_checkpoint(session, source))
-            except TransientError:
-                if stored is None:
+                _remember(session, name, source, find_checkpoint(session, source), stored)
+            except HarmonyError as error:
+                if not stored or not (isinstance(error, TransientError) or Link.read(stored.link).converted):
                     raise
-                session.models[name] = stored  # its stored passes need no network
+                session.models[name] = stored  # its stored passes need no files
     return session.models[name]
 
 
 def find_checkpoint(session: Session, source: str) -> Checkpoint:
+    if is_mlflow_uri(source):
+        return linked.checkpoint_at(session, source)
     if source not in session.checkpoints:
-        digests = session.store.arrays.folder / "digests"
-        session.checkpoints[source] = locate(source, session.config.model, digests)
+        session.checkpoints[source] = locate(source, session.config.model, _digests(session))
     return session.checkpoints[source]
+
+
+def _add(session: Session, text: str, files: Path | None) -> Model:
+    known, source = names.models(session.store), _source(text)
+    if is_mlflow_uri(text) and text not in known:
+        return linked.add(session, text)
+    if files:
+        session.checkpoints[source] = locate_artifacts(files, source, session.config.model, _digests(session))
+    elif text in known and not (Path(text).is_dir() and known[text].source):
+        return get_model(session, text)
+    stored = next((model for model in known.values() if model.source == source), None)
+    if stored and not files:
+        return get_model(session, stored.name)
+    checkpoint = find_checkpoint(session, source)
+    with session.store.lock("names"):
+        taken = {name: model.source for name, model in names.models(session.store).items()}
+        name = stored.name if stored else unique_name(_readable(source), source, taken)
+        return _remember(session, name, source, checkpoint, stored, converted=files is not None)
+
+
+def _digests(session: Session) -> Path:
+    return session.store.arrays.folder / "digests"
 
 
 def _source(text: str) -> str:
@@ -64,12 +103,30 @@ def _readable(source: str) -> str:
     path = Path(source)
     if path.is_absolute():
         source = f"{path.parent.name}/{path.name}" if _GENERIC.fullmatch(path.name.lower()) else path.name
-    return safe_name(source)
+    return safe_name(source.removeprefix("hf://"))
 
 
-def _remember(session: Session, name: str, source: str, checkpoint: Checkpoint) -> Model:
-    model = Model(name, source, checkpoint.id, checkpoint.family, checkpoint.parameters, checkpoint.revision)
-    if names.models(session.store).get(name) != model:
-        names.save_model(session.store, model)
-    session.models[name] = model
-    return model
+def _remember(
+    session: Session,
+    name: str,
+    source: str,
+    checkpoint: Checkpoint,
+    stored: Model | None,
+    *,
+    converted: bool = False,
+) -> Model:
+    model = linked.describe(name, source, checkpoint, Link(converted=converted))
+    same = stored if stored and stored.checkpoint_id == checkpoint.id else model
+    step, tokens_seen, named = checkpoint.step, checkpoint.tokens_seen, checkpoint.named_step
+    if converted:  # the copy's name means nothing, and the Trainer's state may have stayed behind
+        left = trainer_progress(Path(source))
+        step, tokens_seen = first_known(step, left[0]), first_known(tokens_seen, left[1])
+        named = step_in_name(Path(source).name)
+    return linked.remember(
+        session,
+        replace(
+            model,
+            step=first_known(step, named, same.step),
+            tokens_seen=first_known(tokens_seen, same.tokens_seen),
+        ),
+    )

@@ -1,11 +1,12 @@
 """What still has to reach MLflow. A result is safe in the store before any delivery is tried."""
 
-from dataclasses import dataclass
+import uuid
+from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection as Connection
 
 from harmony_assets.store.database import Store
-from harmony_assets.store.rows import fetch, now, put
+from harmony_assets.store.rows import Row, fetch, now, put
 
 _THIS = "target = ? AND model = ? AND benchmark = ? AND result_id = ?"
 
@@ -16,11 +17,24 @@ class Delivery:
     model: str
     benchmark: str
     result_id: str
+    ticket: str | None = field(default=None, compare=False)  # new each time that it is queued
+
+    @property
+    def key(self) -> tuple[str, str, str, str]:
+        return self.target, self.model, self.benchmark, self.result_id
 
 
 def enqueue(db: Connection, delivery: Delivery) -> None:
     if not _known(db, delivery):
-        put(db, "deliveries", {**vars(delivery), "delivered_at": None, "error": None})
+        _queue(db, delivery)
+
+
+def requeue(store: Store, target: str, model: str, benchmark: str) -> None:
+    """Have a pair delivered again, even if a delivery of it is under way. An unscored pair is left alone."""
+    query = "SELECT result_id FROM internal.pairs WHERE model = ? AND benchmark = ? AND role = 'main'"
+    with store.write() as db:
+        for row in fetch(db, query, model, benchmark):
+            _queue(db, Delivery(target, model, benchmark, row["result_id"]))
 
 
 def is_enqueued(store: Store, delivery: Delivery) -> bool:
@@ -30,20 +44,34 @@ def is_enqueued(store: Store, delivery: Delivery) -> bool:
 
 def pending(store: Store, target: str) -> dict[Delivery, str | None]:
     """Each waiting delivery, with the error of its last try."""
-    query = """SELECT target, model, benchmark, result_id, error FROM internal.deliveries
+    query = """SELECT target, model, benchmark, result_id, ticket, error FROM internal.deliveries
                WHERE target = ? AND delivered_at IS NULL ORDER BY model, benchmark"""
     with store.read() as db:
         return {Delivery(*row[:-1]): row[-1] for row in db.execute(query, [target]).fetchall()}
 
 
 def settle(store: Store, delivery: Delivery, error: str | None = None) -> None:
-    """Record a try. If the pair has moved on meanwhile, its newer delivery stays waiting."""
+    """Record a try at one of `pending`. If the pair was queued again meanwhile, it stays waiting."""
     with store.write() as db:
         db.execute(
-            f"UPDATE internal.deliveries SET delivered_at = ?, error = ? WHERE {_THIS}",
-            [None if error else now(), error, *vars(delivery).values()],
+            f"""UPDATE internal.deliveries SET delivered_at = ?, error = ?
+                WHERE {_THIS} AND ticket IS NOT DISTINCT FROM ?""",
+            [None if error else now(), error, *delivery.key, delivery.ticket],
         )
 
 
+def conditions(store: Store, result_id: str) -> Row:
+    """All that shapes a result besides its checkpoint. The points of one curve must agree on it."""
+    query = """SELECT p.precision, r.method_version, r.metric, r.accuracy_metric, p.item_set_id AS items,
+                      p.settings AS pass_settings, r.settings
+               FROM internal.results r JOIN internal.passes p ON p.id = r.pass_id WHERE r.id = ?"""
+    with store.read() as db:
+        return next(iter(fetch(db, query, result_id)), {})
+
+
+def _queue(db: Connection, delivery: Delivery) -> None:
+    put(db, "deliveries", {**vars(delivery), "ticket": uuid.uuid4().hex, "delivered_at": None, "error": None})
+
+
 def _known(db: Connection, delivery: Delivery) -> bool:
-    return bool(fetch(db, f"FROM internal.deliveries WHERE {_THIS}", *vars(delivery).values()))
+    return bool(fetch(db, f"FROM internal.deliveries WHERE {_THIS}", *delivery.key))

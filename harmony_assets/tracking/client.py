@@ -1,18 +1,23 @@
 """A client for the workspace's MLflow or a team's, which leaves MLflow's global state alone."""
 
 import logging
+import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from typing import TypeVar
 
 import requests
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
 
 from harmony_assets.errors import HarmonyError, TransientError
 from harmony_assets.settings.workspace import Workspace
 from harmony_assets.tracking.target import without_password
 
+T = TypeVar("T")
 _LOCATIONS = {
     "experiments": "artifact_location",
     "runs": "artifact_uri",
@@ -27,7 +32,7 @@ def connect(workspace: Workspace) -> MlflowClient:
     with reaching(uri), FileLock(workspace.mlflow_folder / "store.lock"):
         if uri.startswith(("http://", "https://")):
             _probe(uri)
-        client = MlflowClient(uri)
+        client = MlflowClient(uri, None if workspace.tracking_uri else uri)
         client.search_experiments(max_results=1)
         if workspace.tracking_uri is None:
             _follow_move(workspace)
@@ -55,6 +60,26 @@ def reaching(uri: str) -> Iterator[None]:
         raise TransientError(without_password(f"MLflow at {uri} failed: {reason}")) from error
     finally:
         logger.setLevel(level)
+
+
+def if_there(get: Callable[..., T], *arguments: str) -> T | None:
+    """None for what was deleted or never was. MLflow calls an unknown alias an invalid parameter."""
+    try:
+        return get(*arguments)
+    except MlflowException as error:
+        if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            return None
+        raise
+
+
+def active_run(client: MlflowClient, run_id: str | None) -> Run | None:
+    run = if_there(client.get_run, run_id) if run_id else None
+    return run if run and run.info.lifecycle_stage == "active" else None
+
+
+def like(text: str) -> str:
+    """A LIKE pattern that matches `text`, and perhaps more. MLflow's filters have no way to escape quotes."""
+    return re.sub(r"[^\w .-]", "_", text)
 
 
 def _probe(uri: str) -> None:

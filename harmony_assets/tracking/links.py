@@ -1,0 +1,77 @@
+"""How MLflow names models, and where a checkpoint stands there. This module does not import mlflow."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+
+from harmony_assets.errors import HarmonyError
+from harmony_assets.ids import canonical_json
+
+_FORMS = (
+    r"models:/(?P<name>[^/]+)/(?P<number>[0-9]{1,9})",
+    r"models:/(?P<name>[^/]+)/(?P<alias>(?i:latest))",
+    r"models:/(?P<name>[^/]+)@(?P<alias>[\w-]+)",
+    r"models:/(?P<logged_model>m-\w+)",
+    r"runs:/(?P<run>[\w-]+)(/(?P<path>.+))?",
+)
+
+
+@dataclass(frozen=True)
+class Address:
+    """The parts of a `models:/` or `runs:/` URI."""
+
+    name: str = ""
+    number: str = ""
+    alias: str = ""
+    logged_model: str = ""
+    run: str = ""
+    path: str = ""
+
+    def __str__(self) -> str:
+        if self.name:
+            return (
+                f"models:/{self.name}@{self.alias}"
+                if self.alias
+                else f"models:/{self.name}/{int(self.number)}"
+            )
+        return (
+            f"models:/{self.logged_model}"
+            if self.logged_model
+            else f"runs:/{self.run}/{self.path}".rstrip("/")
+        )
+
+
+@dataclass(frozen=True)
+class Link:
+    """What `Model.link` holds. Its ids mean something only to the MLflow that `target` names."""
+
+    target: str | None = None
+    name: str | None = None  # the registered model
+    number: int | None = None
+    created: int | None = None  # ms; tells a version from an earlier one with its number
+    logged_model: str | None = None
+    run: str | None = None  # the training run
+    tokenizer: str | None = None  # the configured one, if the checkpoint has none
+    converted: bool = False  # a converted copy was loaded, and not the source itself
+
+    @classmethod
+    def read(cls, text: str | None) -> "Link":
+        return cls(**json.loads(text or "{}"))
+
+    def write(self) -> str | None:
+        known = {key: value for key, value in asdict(self).items() if value}
+        return canonical_json(known) if known else None
+
+
+def is_mlflow_uri(text: str | None) -> bool:
+    return (text or "").startswith(("models:/", "runs:/"))
+
+
+def parse_uri(text: str) -> Address:
+    for form in _FORMS:
+        if (found := re.fullmatch(form, text.rstrip("/"))) and ".." not in text.split("/"):
+            return Address(**found.groupdict(""))
+    raise HarmonyError(
+        f'"{text}" does not name a model in MLflow.\n'
+        "Write models:/NAME/VERSION, models:/NAME@ALIAS, models:/m-ID or runs:/RUN_ID/PATH."
+    )
