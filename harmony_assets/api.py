@@ -1,10 +1,12 @@
-"""Scoring and reading results from Python."""
+"""Scoring, comparing and reading results from Python."""
 
 import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+from harmony_assets.comparison.records import Comparison
+from harmony_assets.pipeline.comparison import compare_models
 from harmony_assets.pipeline.request import known_benchmark, known_model, register
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Result
@@ -24,7 +26,10 @@ def score(
     seed: int | None = None,
     metric: str | None = None,
     subdomains_from: str | Path | None = None,
+    subdomains: str | Path | None = None,
+    private: bool = False,
     bandwidth: float | None = None,
+    tokenizer: str | Path | None = None,
     device: str | None = None,
     precision: str | None = None,
     home: str | Path | None = None,
@@ -37,12 +42,23 @@ def score(
         (result,) = score("distilbert/distilgpt2", "quartet", limit=100)
         result.accuracy, result.harmony, result.verdict, result.weakest
     """
-    session = Session(
-        home, {"statistics.bandwidth": bandwidth, "model.device": device, "model.precision": precision}
-    )
-    donor = os.fspath(subdomains_from) if subdomains_from else None
+    overrides = {
+        "statistics.bandwidth": bandwidth,
+        "model.tokenizer": _text(tokenizer),
+        "model.device": device,
+        "model.precision": precision,
+    }
+    session = Session(home, overrides)
     pairs = register(
-        session, _listed(models), _listed(benchmarks), donor, limit=limit, seed=seed, metric=metric
+        session,
+        _listed(models),
+        _listed(benchmarks),
+        _text(subdomains_from),
+        _text(subdomains),
+        limit=limit,
+        seed=seed,
+        metric=metric,
+        private=private or None,
     )
     scored = score_pairs(session, pairs)
     for problem in scored.undelivered:
@@ -56,9 +72,37 @@ def results(models: Names = (), benchmarks: Names = (), *, home: str | Path | No
     store = Store(Workspace.find(home).home)
     if not store.exists:
         return []
-    named = [known_model(store, text) for text in _listed(models)]
+    named = [known_model(Session(home), text) for text in _listed(models)]
     slugs = [known_benchmark(store, text) for text in _listed(benchmarks)]
     return load_results(store, named or None, slugs or None)
+
+
+def compare(
+    baseline: str | Path,
+    candidate: str | Path,
+    benchmarks: Names = (),
+    *,
+    subdomains: str | Path | None = None,
+    min_drop: float | None = None,
+    alpha: float | None = None,
+    home: str | Path | None = None,
+) -> Comparison:
+    """What changed from one scored model to another, as `harmony compare` says it. Runs no model.
+
+    `subdomains` is a frozen set's name or file; by default they are the baseline's. A benchmark that
+    cannot be compared is in `problems`, and the outcome is then never "ok".
+
+        changes = compare("run/checkpoint-500", "run/checkpoint-1000")
+        assert changes.outcome == "ok", changes.summary
+    """
+    session = Session(home, {"regression.min_drop": min_drop, "regression.alpha": alpha})
+    return compare_models(
+        session, os.fspath(baseline), os.fspath(candidate), _listed(benchmarks), _text(subdomains)
+    )
+
+
+def _text(name: str | Path | None) -> str | None:
+    return os.fspath(name) if name else None
 
 
 def _listed(names: Names) -> list[str]:

@@ -19,6 +19,7 @@ class BenchmarkSpec:
     seed: int = 0
     metric: str | None = None  # None: the benchmark's accuracy
     subdomains_from: str | None = None  # a model's name; None: each model's own
+    subdomains: str | None = None  # a frozen set's name
 
     def __post_init__(self) -> None:
         if self.limit is not None and self.limit < 1:
@@ -27,6 +28,11 @@ class BenchmarkSpec:
             raise HarmonyError(f"The seed is {self.seed}.\nGive 0 or more.")
         if self.metric not in (None, *METRICS):
             raise HarmonyError(f'There is no metric "{self.metric}".\nChoose one of {", ".join(METRICS)}.')
+        if self.subdomains and self.subdomains_from:
+            raise HarmonyError(
+                f"The subdomains cannot be those of both {self.subdomains_from} and {self.subdomains}.\n"
+                "Give --subdomains or --subdomains-from."
+            )
 
     @property
     def is_file(self) -> bool:
@@ -44,6 +50,7 @@ class BenchmarkSpec:
             self.limit and self.seed and f"seed{self.seed}",
             self.metric,
             self.subdomains_from and f"by-{slugify(self.subdomains_from)}",
+            self.subdomains and f"on-{self.subdomains}",
         )
         return "".join(f".{part}" for part in parts if part)
 
@@ -79,6 +86,8 @@ def _with_part(spec: BenchmarkSpec, part: str, text: str) -> BenchmarkSpec:
         return replace(spec, limit=int(match[1]))
     if match := re.fullmatch(r"seed([0-9]+)", part):
         return replace(spec, seed=int(match[1]))
+    if match := re.fullmatch(r"on-([a-z0-9_-]+)", part):
+        return replace(spec, subdomains=match[1])
     if part in METRICS:
         return replace(spec, metric=part)
     raise HarmonyError(

@@ -11,4 +11,7 @@ Precision = Annotated[str | None, Option(help="fp32 (the default), or bf16 weigh
 Limit = Annotated[
     int | None, Option(help="A seeded random sample of this many items, the same for every model.")
 ]
+Subdomains = Annotated[
+    str | None, Option(metavar="NAME|FILE", help="Use these frozen subdomains (see `freeze` and `export`).")
+]
 Seed = Annotated[int | None, Option(help="Which sample --limit draws. 0 by default.")]

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 def score(
     models: Annotated[
         list[str],
-        Option("--model", "-m", help="A hub id (org/name or org/name@revision) or a folder. Repeatable."),
+        Option(
+            "--model", "-m", help="A hub id (org/name[@revision]), a folder or a models:/ URI. Repeatable."
+        ),
     ],
     benchmarks: Annotated[
         list[str], Option("--benchmark", "-b", help="A name such as arc_easy, or a file. Repeatable.")
@@ -28,7 +30,14 @@ def score(
     subdomains_from: Annotated[
         str | None, Option(metavar="MODEL", help="Use this model's subdomains for all.")
     ] = None,
+    subdomains: options.Subdomains = None,
+    private: Annotated[
+        bool, Option("--private", help="Keep these benchmarks' text out of MLflow and Dagster from now on.")
+    ] = False,
     bandwidth: Annotated[float | None, Option(help="b in Harmony's formula. 0.1 by default.")] = None,
+    tokenizer: Annotated[
+        str | None, Option(help="A hub id or a folder, for checkpoints that have no tokenizer.")
+    ] = None,
     device: options.Device = None,
     precision: options.Precision = None,
     batch_tokens: Annotated[int | None, Option(help="Tokens in one forward pass.")] = None,
@@ -52,6 +61,7 @@ def score(
 
     overrides = {
         "statistics.bandwidth": bandwidth,
+        "model.tokenizer": tokenizer,
         "model.device": device,
         "model.precision": precision,
         "model.batch_tokens": batch_tokens,
@@ -61,7 +71,17 @@ def score(
     }
     session = Session(overrides=overrides, restore_arrays=restore_arrays)
     with showing_progress(session):
-        pairs = register(session, models, benchmarks, subdomains_from, limit=limit, seed=seed, metric=metric)
+        pairs = register(
+            session,
+            models,
+            benchmarks,
+            subdomains_from,
+            subdomains,
+            limit=limit,
+            seed=seed,
+            metric=metric,
+            private=private or None,
+        )
         scored = score_pairs(session, pairs)
     print_scored(scored, as_json=as_json)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from harmony_assets.cli.output import line, print_table, text
-from harmony_assets.presentation.tables import number, score_name, span
+from harmony_assets.presentation.tables import number, score_name, source_phrase, span
 from harmony_assets.records import Result
 
 _VERDICT_STYLES = {"even": "green", "uneven": "red", "inconclusive": "yellow"}
@@ -86,5 +86,4 @@ def _weakest(result: Result) -> str:
 
 
 def _source(result: Result) -> str:
-    source = result.subdomain_source
-    return {"own": "", "groups": " (the data's groups)"}.get(source, f" (from {source.partition(':')[2]})")
+    return "" if result.subdomain_source == "own" else f" ({source_phrase(result.subdomain_source)})"

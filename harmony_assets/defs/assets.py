@@ -1,4 +1,4 @@
-"""The five assets of a pair. Each plans, calls one stage, and describes what is in the store."""
+"""The six assets of a pair. Each plans, calls one stage, and describes what is in the store."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -13,9 +13,11 @@ from harmony_assets.pipeline.assessment import assess_pair
 from harmony_assets.pipeline.delivery import deliver
 from harmony_assets.pipeline.model_pass import run_passes
 from harmony_assets.pipeline.plan import make_plan
+from harmony_assets.pipeline.review import review_pair
 from harmony_assets.pipeline.session import Session
 from harmony_assets.pipeline.subdomains import build_graph, find_subdomains
 from harmony_assets.store.results import announce, load_results
+from harmony_assets.store.reviews import announce_review
 
 MODEL_POOL = "harmony_model"
 
@@ -27,9 +29,8 @@ GROUP = "harmony"
 
 
 def pair_assets(prefix: Prefix = ()) -> list[dg.AssetsDefinition]:
-    return [
-        build(prefix) for build in (_model_pass, _affinity_matrices, _cluster_partitions, _harmony_scores)
-    ]
+    builders = _model_pass, _affinity_matrices, _cluster_partitions, _harmony_scores, _regressions
+    return [build(prefix) for build in builders]
 
 
 def _model_pass(prefix: Prefix) -> dg.AssetsDefinition:
@@ -101,8 +102,10 @@ def _cluster_partitions(prefix: Prefix) -> dg.AssetsDefinition:
     def cluster_partitions(context: dg.AssetExecutionContext, harmony: Harmony) -> Events:
         """The benchmark's subdomains, found by spectral clustering and named by their distinctive words."""
         with explained():
-            found, computed = find_subdomains(harmony, make_plan(harmony, pair_of(context)))
-        yield dg.MaterializeResult(metadata=metadata.status(computed) | metadata.of_subdomains(found))
+            plan = make_plan(harmony, pair_of(context))
+            found, computed = find_subdomains(harmony, plan)
+            described = metadata.of_subdomains(harmony, plan, found)
+        yield dg.MaterializeResult(metadata=metadata.status(computed) | described)
         yield checks.none_degenerate(found)
 
     return cluster_partitions
@@ -128,6 +131,32 @@ def _harmony_scores(prefix: Prefix) -> dg.AssetsDefinition:
             harmony.store.publish()
 
     return harmony_scores
+
+
+def _regressions(prefix: Prefix) -> dg.AssetsDefinition:
+    @dg.asset(
+        key_prefix=prefix,
+        deps=[dg.AssetKey([*prefix, "harmony_scores"])],
+        check_specs=_checks(prefix, "regressions", "no_regression"),
+        partitions_def=pairs,
+        group_name=GROUP,
+        kinds={"duckdb", "mlflow"},
+    )
+    def regressions(context: dg.AssetExecutionContext, harmony: Harmony) -> Events:
+        """What got worse since a watched run's previous checkpoint and its baseline. Query `regressions`."""
+        pair = pair_of(context)
+        with explained():
+            if (done := review_pair(harmony, pair)) is None:
+                yield dg.MaterializeResult(metadata={"status": f"Nothing to do. {metadata.NOT_WATCHED}"})
+                yield checks.no_regression(None)
+                return
+            status = metadata.status(done.computed) | {"mlflow": "\n".join(deliver(harmony)) or "Logged."}
+            yield dg.MaterializeResult(metadata=metadata.of_review(done.review) | status)
+            yield checks.no_regression(done.review)
+            announce_review(harmony.store, pair.model, pair.benchmark, done.basis)
+            harmony.store.publish()
+
+    return regressions
 
 
 def _checks(prefix: Prefix, asset: str, *names: str) -> list[dg.AssetCheckSpec]:

@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from harmony_assets.comparison.records import Review
 from harmony_assets.pipeline.plan import Plan
 from harmony_assets.pipeline.session import Session
 from harmony_assets.store import passes, subdomains
@@ -17,6 +18,8 @@ DESCRIPTIONS = {
     "is_symmetric": "Every stored edge has a mirror with the same weight.",
     "none_degenerate": f"There are subdomains, each of {SMALLEST_SUBDOMAIN} items or more, "
     f"and none holds over {LARGEST_SHARE:.0%} of the items.",
+    "no_regression": "Neither the benchmark nor any subdomain is significantly worse than under the "
+    "previous checkpoint or the run's baseline.",
 }
 
 
@@ -49,6 +52,20 @@ def none_degenerate(found: SubdomainSet) -> dg.AssetCheckResult:
         severity=dg.AssetCheckSeverity.WARN,
         description=found.absent_reason,
         metadata={"smallest": min(sizes), "largest": max(sizes)} if sizes else {},
+    )
+
+
+def no_regression(review: Review | None) -> dg.AssetCheckResult:
+    """A regression is an error. Results that exist but cannot be compared are a warning, and no pass."""
+    if review is None:
+        return dg.AssetCheckResult(check_name="no_regression", passed=True, description="It is not watched.")
+    regressed = review.outcome == "regressed"
+    return dg.AssetCheckResult(
+        check_name="no_regression",
+        passed=not regressed and not review.problems,
+        severity=dg.AssetCheckSeverity.ERROR if regressed else dg.AssetCheckSeverity.WARN,
+        # The summary has the items' words in it, and a description would be read as Markdown.
+        metadata={"outcome": review.outcome, "summary": review.shareable().summary},
     )
 
 

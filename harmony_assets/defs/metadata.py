@@ -6,16 +6,17 @@ from typing import Any
 
 import dagster as dg
 
+from harmony_assets.comparison.records import Review
 from harmony_assets.pipeline.plan import Plan
 from harmony_assets.pipeline.session import Session
 from harmony_assets.presentation import tables
-from harmony_assets.records import Result
-from harmony_assets.store import passes, subdomains
+from harmony_assets.records import Result, anonymous_name
+from harmony_assets.store import names, passes, subdomains
 from harmony_assets.store.subdomains import SubdomainSet
 
 Metadata = dict[str, Any]
 
-NO_DISTRIBUTIONS = {"status": "Nothing to do: these scores came without a pass of the model."}
+NOT_WATCHED = "This model is not in a watched run. To compare it with another, use `harmony compare`."
 
 
 def status(computed: bool) -> Metadata:
@@ -25,7 +26,7 @@ def status(computed: bool) -> Metadata:
 def of_distributions(session: Session, plan: Plan) -> Metadata:
     record = passes.find_pass(session.store, plan.features.id) if plan.features else None
     if plan.features is None or record is None:
-        return NO_DISTRIBUTIONS
+        return _no_distributions(plan)
     return _defined(
         {
             "model": plan.features.model.name,
@@ -55,19 +56,23 @@ def of_scores(session: Session, plan: Plan) -> Metadata:
 def of_graph(session: Session, plan: Plan) -> Metadata:
     graph = subdomains.find_graph(session.store, plan.affinity_id) if plan.affinity_id else None
     if graph is None:
-        return NO_DISTRIBUTIONS
+        return _no_distributions(plan)
     return _defined(
         {"tau": graph.tau, "distinct items": graph.distinct_items, "components": graph.components}
     )
 
 
-def of_subdomains(found: SubdomainSet) -> Metadata:
+def of_subdomains(session: Session, plan: Plan, found: SubdomainSet) -> Metadata:
     if found.absent_reason:
         return {"no subdomains": found.absent_reason}
     rows: list[dict[str, tables.Cell]] = [
         {"subdomain": number, "name": part.name, "items": size, "keywords": ", ".join(part.keywords)}
         for number, (part, size) in enumerate(zip(found.subdomains, found.sizes, strict=True))
     ]
+    if names.is_private(session.store, plan.benchmark.spec.dataset):
+        rows = [
+            {"subdomain": n, "name": anonymous_name(n), "items": size} for n, size in enumerate(found.sizes)
+        ]
     return _defined(
         {
             "k": len(rows),
@@ -81,6 +86,7 @@ def of_subdomains(found: SubdomainSet) -> Metadata:
 def of_result(result: Result) -> Metadata:
     from harmony_assets.presentation.plots import plot_subdomains
 
+    result = result.shareable()
     figures = ("accuracy", "stderr", "harmony", "balance", "spread", "k", "stability", "weakest", "protocol")
     values: Metadata = {"verdict": result.verdict, "reason": result.reason}
     values |= {name: getattr(result, name) for name in figures}
@@ -96,6 +102,23 @@ def of_result(result: Result) -> Metadata:
     return _defined(values | {"subdomain source": result.subdomain_source, "settings": result.settings})
 
 
+def of_review(review: Review) -> Metadata:
+    from harmony_assets.presentation.plots import plot_changes
+
+    review = review.shareable()
+    values: Metadata = {"outcome": review.outcome, "summary": review.summary, "watched run": review.series}
+    for role, comparison in review.comparisons.items():
+        (compared,) = comparison.benchmarks
+        values[role] = comparison.baseline
+        values[f"difference from {role}"] = compared.overall.difference
+        values[f"changes from {role}"] = table(tables.change_rows(compared))
+        values[f"plot against {role}"] = image(plot_changes(compared, comparison.baseline, review.model))
+    if review.reference:
+        values["subdomain source"] = review.reference.subdomain_source
+        values["harmony on the frozen set"] = review.reference.harmony
+    return _defined(values)
+
+
 def table(rows: Sequence[Mapping[str, tables.Cell]]) -> dg.MetadataValue[Any]:
     kinds = {bool: "bool", int: "int", float: "float", str: "string"}
     schema = dg.TableSchema([dg.TableColumn(name, kinds[type(value)]) for name, value in rows[0].items()])
@@ -104,6 +127,12 @@ def table(rows: Sequence[Mapping[str, tables.Cell]]) -> dg.MetadataValue[Any]:
 
 def image(png: bytes) -> dg.MetadataValue[str]:
     return dg.MetadataValue.md(f"![plot](data:image/png;base64,{base64.b64encode(png).decode()})")
+
+
+def _no_distributions(plan: Plan) -> Metadata:
+    if name := plan.benchmark.spec.subdomains:
+        return {"status": f"Nothing to do: the subdomains are those of the frozen set {name}."}
+    return {"status": "Nothing to do: these scores came without a pass of the model."}
 
 
 def _defined(values: Metadata) -> Metadata:

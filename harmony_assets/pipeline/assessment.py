@@ -8,12 +8,14 @@ import numpy as np
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.metrics import Mark
 from harmony_assets.errors import HarmonyError
+from harmony_assets.ids import content_id
 from harmony_assets.method.arrays import Floats, Ints
-from harmony_assets.method.settings import METHOD_VERSION
+from harmony_assets.method.settings import METHOD_VERSION, StatisticsSettings
 from harmony_assets.pipeline.plan import Plan
 from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.store import outbox, passes, results, subdomains
 from harmony_assets.store.results import Outcome
+from harmony_assets.store.scored import ScoredPair
 from harmony_assets.store.subdomains import SubdomainSet
 from harmony_assets.tracking.target import delivery_target
 
@@ -44,9 +46,24 @@ def is_current(session: Session, plan: Plan) -> bool:
     )
 
 
-def _compute(session: Session, plan: Plan, roles: list[str]) -> None:
-    from harmony_assets.method.assessment import assess
+def assess_on(session: Session, pair: ScoredPair, items: Sequence[Item], found: SubdomainSet) -> str:
+    """The id of a result of the pair's stored scores on other subdomains, under the same settings."""
+    store, result_id = session.store, content_id(pair.result_id, found.id, METHOD_VERSION)
+    if not results.has_result(store, result_id):
+        own = results.load_outcome(store, pair.result_id)
+        outcome = replace(
+            own,
+            flags={name: sentence for name, sentence in own.flags.items() if name != "unstable"},
+            settings={"statistics": own.settings["statistics"]},
+            method_version=METHOD_VERSION,
+        )
+        scores = _values(passes.marks(store, pair.pass_id)[pair.metric])
+        subdomains.save_subdomain_set(store, found)
+        _save(session, result_id, outcome, scores, found, dependent_items(items, found))
+    return result_id
 
+
+def _compute(session: Session, plan: Plan, roles: list[str]) -> None:
     marks, record = (
         passes.marks(session.store, plan.scores.id),
         passes.find_pass(session.store, plan.scores.id),
@@ -61,17 +78,25 @@ def _compute(session: Session, plan: Plan, roles: list[str]) -> None:
     outcome = _outcome(session, plan, marks, record.fallback_reason)
     families = dependent_items(plan.benchmark.items, ready["main"])
     for role in roles:
-        found = ready[role]
-        harmony = found.absent_reason or assess(
-            _values(marks[plan.benchmark.metric]),
-            np.array([member.subdomain for member in found.members]),
-            plan.config.statistics,
-            families=families,
-            refits=list(np.array([member.refits for member in found.members], dtype=int).T),
-            caveats=[outcome.flags[flag] for flag in _NEVER_EVEN if flag in outcome.flags],
-        )
-        flagged = replace(outcome, flags=outcome.flags | _stability_flag(found))
-        results.save_result(session.store, plan.pointers[role].result_id, found.id, flagged, harmony)
+        scores = _values(marks[plan.benchmark.metric])
+        _save(session, plan.pointers[role].result_id, outcome, scores, ready[role], families)
+
+
+def _save(
+    session: Session, result_id: str, outcome: Outcome, scores: Floats, found: SubdomainSet, families: Ints
+) -> None:
+    from harmony_assets.method.assessment import assess
+
+    harmony = found.absent_reason or assess(
+        scores,
+        np.array([member.subdomain for member in found.members]),
+        StatisticsSettings(**outcome.settings["statistics"]),
+        families=families,
+        refits=list(np.array([member.refits for member in found.members], dtype=int).T),
+        caveats=[outcome.flags[flag] for flag in _NEVER_EVEN if flag in outcome.flags],
+    )
+    flagged = replace(outcome, flags=outcome.flags | _stability_flag(found))
+    results.save_result(session.store, result_id, found.id, flagged, harmony)
 
 
 def _outcome(session: Session, plan: Plan, marks: dict[str, list[Mark]], fallback: str | None) -> Outcome:

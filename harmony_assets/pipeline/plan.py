@@ -9,6 +9,7 @@ from harmony_assets.ids import canonical_json, content_id
 from harmony_assets.inference.outputs import PASS_VERSION
 from harmony_assets.method.settings import METHOD_VERSION
 from harmony_assets.pipeline.benchmarks import get_benchmark
+from harmony_assets.pipeline.frozen import lay_over, named_set
 from harmony_assets.pipeline.models import get_model
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model
@@ -16,6 +17,7 @@ from harmony_assets.settings.config import Config
 from harmony_assets.store import passes
 from harmony_assets.store.passes import Pass
 from harmony_assets.store.results import Pointer
+from harmony_assets.store.subdomains import has_subdomain_set, save_subdomain_set
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class Plan:
     benchmark: Benchmark
     config: Config
     scores: ModelPass
-    features: ModelPass | None  # whose distributions give the subdomains; None: the data's groups do
+    features: ModelPass | None  # whose distributions give the subdomains; None: they are groups, or frozen
+    frozen_set_id: str | None = None
 
     @property
     def affinity_id(self) -> str | None:
@@ -57,12 +60,16 @@ class Plan:
 
     @property
     def subdomain_set_id(self) -> str:
-        return content_id(self.affinity_id, self.config.clustering) if self.features else self.group_set_id
+        if self.features:
+            return content_id(self.affinity_id, self.config.clustering)
+        return self.frozen_set_id or self.group_set_id
 
     @property
     def sets(self) -> dict[str, str]:
         """The subdomain set of each result that the pair gets, by role."""
-        grouped = self.features and len({item.group for item in self.benchmark.items}) > 1
+        grouped = (self.features or self.frozen_set_id) and len(
+            {item.group for item in self.benchmark.items}
+        ) > 1
         return {"main": self.subdomain_set_id, **({"groups": self.group_set_id} if grouped else {})}
 
     @property
@@ -84,6 +91,8 @@ class Plan:
         )
 
     def _source(self, set_id: str) -> str:
+        if set_id == self.frozen_set_id:
+            return f"frozen:{self.benchmark.spec.subdomains}"
         if self.features is None or set_id == self.group_set_id:
             return "groups"
         return "own" if self.features.model == self.scores.model else f"model:{self.features.model.name}"
@@ -98,10 +107,22 @@ def make_plan(session: Session, pair: Pair) -> Plan:
             "Store its scores on the new items."
         )
     scores = ModelPass(model, imported) if imported else _model_pass(session, model, pair, benchmark)
+    if name := benchmark.spec.subdomains:
+        return Plan(
+            pair, benchmark, session.config, scores, None, _frozen_set_id(session, name, pair, benchmark)
+        )
     features = None if imported else scores
     if donor := benchmark.spec.subdomains_from:
         features = _model_pass(session, get_model(session, donor), pair, benchmark)
     return Plan(pair, benchmark, session.config, scores, features)
+
+
+def _frozen_set_id(session: Session, name: str, pair: Pair, benchmark: Benchmark) -> str:
+    """The set is stored here, so that the stages find it and cluster nothing."""
+    found = lay_over(named_set(session.store, name), pair.benchmark, benchmark.items, benchmark.item_set_id)
+    if not has_subdomain_set(session.store, found.id):
+        save_subdomain_set(session.store, found)
+    return found.id
 
 
 def _model_pass(session: Session, model: Model, pair: Pair, benchmark: Benchmark) -> ModelPass:

@@ -3,14 +3,21 @@
 import difflib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from harmony_assets.errors import HarmonyError
-from harmony_assets.pipeline.benchmarks import add_benchmark
-from harmony_assets.pipeline.models import add_model
+from harmony_assets.pipeline.benchmarks import add_benchmark, get_benchmark
+from harmony_assets.pipeline.frozen import find_set, keep_set, lay_over
+from harmony_assets.pipeline.models import add_model, known_name
 from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.store import names
 from harmony_assets.store.database import Store
+from harmony_assets.store.scored import ScoredPair, scored_pairs
+
+
+class NotScoredError(HarmonyError):
+    """A result was asked for that the workspace does not have."""
 
 
 def register(
@@ -18,22 +25,37 @@ def register(
     models: Sequence[str],
     benchmarks: Sequence[str],
     subdomains_from: str | None = None,
-    **changes: object,
+    subdomains: str | None = None,
+    **changes: Any,
 ) -> list[Pair]:
     """Every name is checked before any work starts. The pairs go model by model."""
     if not models or not benchmarks:
         raise HarmonyError("There is nothing to score.\nName at least one model and one benchmark.")
+    frozen = find_set(session.store, subdomains) if subdomains else None
+    changes["subdomains"] = frozen and frozen.name
     donor = add_model(session, subdomains_from) if subdomains_from else None
     session.report(Progress("reading the benchmarks"))
     slugs = [add_benchmark(session, text, subdomains_from=donor, **changes) for text in benchmarks]
+    if frozen:
+        for slug in slugs:
+            benchmark = get_benchmark(session, slug)
+            lay_over(frozen, slug, benchmark.items, benchmark.item_set_id)
+        keep_set(session.store, frozen)
     session.report(Progress("getting the models"))
     named = [add_model(session, text) for text in models]
     return list(dict.fromkeys(Pair(model, slug) for model in named for slug in slugs))
 
 
-def known_model(store: Store, text: str) -> str:
-    """A stored model's name, from that name, its source, or the part of its name after the slash."""
-    return _known("model", text, {name: model.source for name, model in names.models(store).items()})
+def known_model(where: Session | Store, text: str) -> str:
+    """A stored model's name, from that name, its source, or the part of its name after the slash.
+
+    Given a session, it also asks MLflow what a URI or an alias stands for.
+    """
+    store = where.store if isinstance(where, Session) else where
+    sources = {name: model.source for name, model in names.models(store).items()}
+    if text not in sources and isinstance(where, Session):
+        text = known_name(where, text) or text
+    return _known("model", text, sources)
 
 
 def known_benchmark(store: Store, text: str) -> str:
@@ -46,6 +68,17 @@ def known_benchmark(store: Store, text: str) -> str:
     return _known("benchmark", text, sources)
 
 
+def stored_pairs(session: Session, model: str, benchmarks: Sequence[str]) -> list[ScoredPair]:
+    """A model's results on these benchmarks, or on all that it has been scored on."""
+    name = known_model(session, model)
+    scored = {pair.benchmark: pair for pair in scored_pairs(session.store, [name])}
+    slugs = dict.fromkeys(known_benchmark(session.store, text) for text in benchmarks) or scored
+    if not slugs or (absent := [slug for slug in slugs if slug not in scored]):
+        where = f" on {', '.join(absent)}" if slugs else ""
+        raise NotScoredError(f"There is no result of {name}{where}.\nRun `harmony score` first.")
+    return [scored[slug] for slug in slugs]
+
+
 def _known(kind: str, text: str, sources: Mapping[str, str | None]) -> str:
     if text in sources:
         return text
@@ -55,4 +88,4 @@ def _known(kind: str, text: str, sources: Mapping[str, str | None]) -> str:
         return matches[0]
     close = matches or difflib.get_close_matches(text, sources, n=3)
     hint = f"Did you mean {' or '.join(close)}?" if close else "`harmony show` lists what has been scored."
-    raise HarmonyError(f'This workspace has no {kind} called "{text}".\n{hint}')
+    raise NotScoredError(f'This workspace has no {kind} called "{text}".\n{hint}')

@@ -7,6 +7,7 @@ import warnings
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from harmony_assets.comparison.records import BenchmarkComparison
 from harmony_assets.presentation.tables import number, score_name
 from harmony_assets.records import Result
 
@@ -34,6 +35,30 @@ def plot_subdomains(result: Result) -> bytes:
     axes.spines[["top", "right"]].set_visible(False)
     title = f"{_short(result.model, 45)} on {_short(result.benchmark, 35)}"
     figure.suptitle(f"{title}\nHarmony {number(result.harmony)}, {result.verdict}", parse_math=False)
+    handles = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
+    figure.legend(handles.values(), handles.keys(), loc="outside lower right", ncols=3, frameon=False)
+    return png(figure)
+
+
+def plot_changes(compared: BenchmarkComparison, baseline: str, candidate: str) -> bytes:
+    """Each difference with its corrected interval: the whole benchmark on top, and then the worst."""
+    changes = [compared.overall, *compared.worst_first][::-1]
+    figure = Figure(figsize=(8, 1.7 + 0.28 * len(changes)), layout="constrained")
+    axes = figure.subplots()
+    styles = {"regressed": ("v", VERMILION), "improved": ("^", BLUE), "no clear change": ("o", GREY)}
+    for row, change in enumerate(changes):
+        marker, colour = styles[change.verdict]
+        if change.corrected_interval:
+            axes.hlines(row, *(100 * end for end in change.corrected_interval), color=colour)
+        axes.plot(100 * change.difference, row, marker, color=colour, label=change.verdict)
+    axes.axvline(0, color="black", linewidth=1)
+    labels = [f"{_short(change.name, 44)} ({change.size:,})" for change in changes]
+    axes.set_yticks(range(len(changes)), labels, parse_math=False)
+    axes.set_ylim(-0.7, len(changes) - 0.3)
+    axes.set_xlabel(f"change in {compared.metric}, in points, with its corrected interval")
+    axes.spines[["top", "right"]].set_visible(False)
+    title = f"{_short(candidate, 45)} on {_short(compared.benchmark, 35)}\nagainst {_short(baseline, 45)}"
+    figure.suptitle(title, parse_math=False)
     handles = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
     figure.legend(handles.values(), handles.keys(), loc="outside lower right", ncols=3, frameon=False)
     return png(figure)

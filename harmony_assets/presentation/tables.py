@@ -1,5 +1,6 @@
 """Results as rows of plain values."""
 
+from harmony_assets.comparison.records import BenchmarkComparison
 from harmony_assets.records import Interval, Result
 
 Cell = str | int | float | bool
@@ -19,6 +20,30 @@ def subdomain_rows(result: Result) -> list[dict[str, Cell]]:
         }
         for part in result.weakest_first
     ]
+
+
+def change_rows(compared: BenchmarkComparison) -> list[dict[str, Cell]]:
+    """The whole benchmark, and then the subdomains, the worst first."""
+    return [
+        {
+            "name": change.name,
+            "items": change.size,
+            "before": round(change.baseline, 4),
+            "after": round(change.candidate, 4),
+            "difference": round(change.difference, 4),
+            "corrected interval": span(change.corrected_interval, "+.3f"),
+            "corrected p": float(f"{change.p_value:.2g}"),
+            "lost": change.lost,
+            "gained": change.gained,
+            "verdict": change.verdict,
+        }
+        for change in (compared.overall, *compared.worst_first)
+    ]
+
+
+def source_phrase(subdomain_source: str) -> str:
+    kind, _, name = subdomain_source.partition(":")
+    return {"groups": "the data's groups", "frozen": f"frozen as {name}"}.get(kind, f"from {name}")
 
 
 def number(value: float | None, form: str = ".3f") -> str:

@@ -15,6 +15,8 @@ from harmony_assets.store.rows import Row, append, fetch, find, now, put
 if TYPE_CHECKING:
     from harmony_assets.method.assessment import Harmony
 
+REFERENCE = "reference"  # the role of a result on a watched run's frozen set, which its review sets
+
 _JSON_COLUMNS = ("settings", "metrics", "flags")
 _INTERVALS = ("harmony_interval", "chance_band", "refit_range", "weakest_interval")
 
@@ -49,6 +51,13 @@ def has_result(store: Store, result_id: str) -> bool:
         return find(db, "results", result_id) is not None
 
 
+def load_outcome(store: Store, result_id: str) -> Outcome:
+    with store.read() as db:
+        (row,) = fetch(db, "FROM internal.results WHERE id = ?", result_id)
+    row |= {column: json.loads(row[column]) for column in _JSON_COLUMNS}
+    return Outcome(**{field.name: row[field.name] for field in dataclasses.fields(Outcome)})
+
+
 def save_result(
     store: Store, result_id: str, set_id: str, outcome: Outcome, harmony: "Harmony | str"
 ) -> None:
@@ -76,17 +85,21 @@ def save_result(
 
 def announced_pointers(store: Store, model: str, benchmark: str) -> dict[str, Pointer]:
     query = """SELECT role, result_id, subdomain_source FROM internal.pairs
-               WHERE model = ? AND benchmark = ? AND announced"""
+               WHERE model = ? AND benchmark = ? AND role != ? AND announced"""
     with store.read() as db:
-        return {row.pop("role"): Pointer(**row) for row in fetch(db, query, model, benchmark)}
+        return {row.pop("role"): Pointer(**row) for row in fetch(db, query, model, benchmark, REFERENCE)}
 
 
 def point(store: Store, model: str, benchmark: str, by_role: Mapping[str, Pointer], target: str) -> None:
     """Move a pair to these results and, in the same transaction, queue it for the MLflow at `target`."""
     with store.write() as db:
+        same = "FROM internal.pairs WHERE model = ? AND benchmark = ? AND role = 'main' AND result_id = ?"
+        moved = not fetch(db, same, model, benchmark, by_role["main"].result_id)
+        if moved:
+            db.execute("DELETE FROM internal.reviews WHERE model = ? AND benchmark = ?", [model, benchmark])
         db.execute(
             "DELETE FROM internal.pairs WHERE model = ? AND benchmark = ? AND NOT list_contains(?, role)",
-            [model, benchmark, list(by_role)],
+            [model, benchmark, list(by_role) if moved else [*by_role, REFERENCE]],
         )
         for role, pointer in by_role.items():
             key = {"model": model, "benchmark": benchmark, "role": role}
@@ -103,7 +116,11 @@ def announce(store: Store, model: str, benchmark: str) -> None:
 
 
 def load_results(
-    store: Store, models: Sequence[str] | None = None, benchmarks: Sequence[str] | None = None
+    store: Store,
+    models: Sequence[str] | None = None,
+    benchmarks: Sequence[str] | None = None,
+    *,
+    role: str = "main",
 ) -> list[Result]:
     """The current result of each pair, by model and then benchmark."""
     where = """WHERE ($1::VARCHAR[] IS NULL OR list_contains($1, model))
@@ -116,9 +133,11 @@ def load_results(
         subdomains[_key(part)].append(_subdomain(part))
     found = {_key(row): _result(row, subdomains[_key(row)]) for row in rows}
     return [
-        dataclasses.replace(result, by_group=found.get((model, benchmark, "groups")))
-        for (model, benchmark, role), result in found.items()
-        if role == "main"
+        dataclasses.replace(
+            result, by_group=found.get((model, benchmark, "groups")) if role == "main" else None
+        )
+        for (model, benchmark, its_role), result in found.items()
+        if its_role == role
     ]
 
 

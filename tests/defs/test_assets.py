@@ -9,8 +9,13 @@ from harmony_assets.defs import location
 from harmony_assets.defs.instance import open_instance
 from harmony_assets.defs.partitions import BENCHMARKS, MODELS, add_to_grid, partition_key
 from harmony_assets.pipeline.plan import Pair
+from harmony_assets.pipeline.review import stale_reviews
+from harmony_assets.pipeline.session import Session
 from harmony_assets.settings.workspace import Workspace
 from harmony_assets.store.database import Store
+from harmony_assets.store.names import set_private
+from tests.planted import BEFORE, SHIFTED, exam, plant, watch
+from tests.quizzes import quiz_rows
 
 ASSETS = {
     "predictive_distributions",
@@ -69,6 +74,7 @@ def test_a_pair_that_is_up_to_date_is_described_again_and_not_computed(instance,
     assert described["harmony_scores"]["subdomains"].records[0].data["name"] == results()[0].weakest
     assert checks(run).items() >= {"sums_to_one": True, "is_symmetric": True, "none_degenerate": True}.items()
     assert loads == []
+    assert "not in a watched run" in described["regressions"]["status"].value
 
 
 def test_the_checks_fail_on_what_they_look_for(home, instance):
@@ -105,3 +111,49 @@ def test_the_score_job_adds_to_the_grid(instance, other):
     assert instance.get_dynamic_partitions(MODELS) == ["tiny", "other"]
     assert instance.get_dynamic_partitions(BENCHMARKS) == ["quiz", "quiz.n12"]
     assert "quiz.n12|other" in instance.get_materialized_partitions(dg.AssetKey("harmony_scores"))
+
+
+def test_a_regression_fails_the_check_and_the_review_is_then_current(instance, tmp_path):
+    session = Session()
+    file = exam(tmp_path)
+    for rank, (model, scores) in enumerate([("first", BEFORE), ("second", SHIFTED)]):
+        watch(session, model, rank)
+        plant(session, model, file, scores)
+    file.unlink()
+    run = launch(instance, "second", "exam", ["regressions"])
+    (check,) = run.get_asset_check_evaluations()
+    assert run.success
+    assert (check.passed, check.severity) == (False, dg.AssetCheckSeverity.ERROR)
+    assert '"lower" of exam fell 20.0 points' in check.metadata["summary"].value
+    assert metadata(run)["regressions"]["changes from predecessor"].records[1].data["lost"] == 20
+    assert stale_reviews(session, "run") == [Pair("first", "exam")]
+
+
+def test_no_word_of_a_private_benchmark_reaches_dagster(home, instance, quiz, monkeypatch):
+    from harmony_assets.presentation import plots
+
+    session, labels = Session(), []
+    watch(session, "tiny", 1)
+    watch(session, "perfect", 0)
+    plant(session, "perfect", quiz, [1] * 90)
+    with session.store.write() as db:  # as if it had been run the same way
+        db.execute(
+            """UPDATE internal.passes SET protocol = run.protocol, fingerprint = run.fingerprint,
+               settings = run.settings, precision = run.precision
+               FROM (FROM internal.passes WHERE protocol != 'imported') run"""
+        )
+    monkeypatch.setattr(plots, "png", lambda figure: labels.extend(figure.axes[0].get_yticklabels()) or b"")
+    (result,) = results("tiny")
+    secrets = {part.name for part in (*result.subdomains, *result.by_group.subdomains)} - {"other"}
+    secrets |= {word for row in quiz_rows(90) for word in (f"'{row['id']}'", row["question"])}
+
+    def leaked():
+        labels.clear()
+        run = launch(instance, "tiny", "quiz")
+        assert checks(run)["no_regression"] is False
+        shown = repr((metadata(run), run.get_asset_check_evaluations(), labels))
+        return {secret for secret in secrets if repr(secret)[1:-1] in shown or secret in shown}
+
+    assert leaked() >= {result.weakest, "upper"}
+    set_private(session.store, str(quiz), True)
+    assert leaked() == set()

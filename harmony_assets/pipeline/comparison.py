@@ -1,0 +1,135 @@
+"""Comparing two models from the store alone."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from harmony_assets.benchmarks.items import Item
+from harmony_assets.comparison.frozen import FrozenSet
+from harmony_assets.comparison.records import BenchmarkComparison, Comparison
+from harmony_assets.errors import HarmonyError
+from harmony_assets.pipeline.assessment import dependent_items
+from harmony_assets.pipeline.frozen import find_set, lay_over
+from harmony_assets.pipeline.request import NotScoredError, known_benchmark, known_model
+from harmony_assets.pipeline.session import Session
+from harmony_assets.store import passes
+from harmony_assets.store.scored import ScoredPair, load_item_set, scored_pairs
+from harmony_assets.store.subdomains import SubdomainSet, load_subdomain_set
+
+
+def compare_models(
+    session: Session,
+    baseline: str,
+    candidate: str,
+    benchmarks: Sequence[str] = (),
+    subdomains: str | None = None,
+) -> Comparison:
+    """On the given benchmarks, or on all that either model has a result for."""
+    store = session.store
+    frozen = find_set(store, subdomains) if subdomains else None
+    models = known_model(session, baseline), known_model(session, candidate)
+    scored = {(pair.model, pair.benchmark): pair for pair in scored_pairs(store, models)}
+    slugs = [known_benchmark(store, text) for text in benchmarks] or sorted(slug for _, slug in scored)
+    if not slugs:
+        raise NotScoredError(f"Neither {models[0]} nor {models[1]} has a result.\nRun `harmony score` first.")
+    compared, problems = [], {}
+    for slug in dict.fromkeys(slugs):
+        if absent := [model for model in dict.fromkeys(models) if (model, slug) not in scored]:
+            problems[slug] = (
+                f"There is no result of {' or '.join(absent)} on {slug}.\n"
+                "Score it, or choose the benchmarks with -b."
+            )
+            continue
+        found = _compare(session, scored[models[0], slug], scored[models[1], slug], frozen, len(set(slugs)))
+        if isinstance(found, str):
+            problems[slug] = found
+        else:
+            compared.append(found)
+    settings = session.config.regression
+    return Comparison(*models, tuple(compared), problems, settings.alpha, settings.min_drop)
+
+
+def mismatch(first: ScoredPair, second: ScoredPair) -> str | None:
+    """Why a difference between these two would not be a difference between the models."""
+    theirs = _conditions(second)
+    for aspect, (identity, shown) in _conditions(first).items():
+        if identity != theirs[aspect][0]:
+            detail = f" ({shown} and {theirs[aspect][1]})" if shown != theirs[aspect][1] else ""
+            return (
+                f"{first.model} and {second.model} were scored on {first.benchmark} with different "
+                f"{aspect}{detail}.\nScore both the same way."
+            )
+    return None
+
+
+def compare_pairs(
+    session: Session,
+    pairs: tuple[ScoredPair, ScoredPair],
+    items: Sequence[Item],
+    found: SubdomainSet,
+    source: str,
+    comparisons: int,
+) -> BenchmarkComparison:
+    """The baseline comes first. So many `comparisons` share the false-alarm rate."""
+    from harmony_assets.comparison.changes import Layout, Scores, describe_changes
+
+    def scores(pair: ScoredPair) -> Scores:
+        marks = passes.marks(session.store, pair.pass_id)
+        return Scores(
+            *(np.array([m.value for m in marks[name]]) for name in (pair.metric, pair.accuracy_metric))
+        )
+
+    (first, second), settings = pairs, session.config.regression
+    layout = Layout(
+        [item.id for item in items],
+        dependent_items(items, found),
+        np.array([member.subdomain for member in found.members]) if found.members else None,
+        [part.name for part in found.subdomains],
+    )
+    changes = describe_changes(
+        layout,
+        scores(first),
+        scores(second),
+        alpha=settings.alpha,
+        min_drop=settings.min_drop,
+        comparisons=comparisons,
+    )
+    return BenchmarkComparison(
+        first.benchmark, first.metric, source if found.members else None, *changes, first.private
+    )
+
+
+def _compare(
+    session: Session, first: ScoredPair, second: ScoredPair, frozen: FrozenSet | None, comparisons: int
+) -> BenchmarkComparison | str:
+    """The comparison, or why there is none."""
+    if problem := mismatch(first, second):
+        return problem
+    items = load_item_set(session.store, first.item_set_id)
+    if frozen is None:
+        own = load_subdomain_set(session.store, first.subdomain_set_id)
+        assert own, "a result's subdomain set is stored before it"
+        source = f"model:{first.model}" if first.subdomain_source == "own" else first.subdomain_source
+        return compare_pairs(session, (first, second), items, own, source, comparisons)
+    try:
+        found = lay_over(frozen, first.benchmark, items, first.item_set_id)
+    except HarmonyError as error:
+        return str(error)
+    return compare_pairs(session, (first, second), items, found, f"frozen:{frozen.name}", comparisons)
+
+
+def _conditions(pair: ScoredPair) -> dict[str, tuple[object, str]]:
+    """What must be the same for both, and how each is shown."""
+    settings = json.loads(pair.pass_settings)
+    return {
+        "items or answers": (pair.item_set_id, f"{pair.n:,} items"),
+        "protocols": ((pair.protocol, pair.fingerprint), pair.protocol),
+        "metrics": ((pair.metric, pair.accuracy_metric), pair.metric),
+        "precisions": (pair.precision, pair.precision or "unknown"),
+        "values of max_length": (
+            settings.get("max_length"),
+            str(settings.get("max_length") or "the model's"),
+        ),
+        "versions of the pass": (settings.get("version"), str(settings.get("version"))),
+    }

@@ -1,0 +1,163 @@
+"""Reviewing a watched checkpoint against its predecessor and its run's baseline, from the store alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from harmony_assets.benchmarks.items import Item
+from harmony_assets.benchmarks.spec import slugify
+from harmony_assets.comparison.records import Comparison, Review
+from harmony_assets.errors import HarmonyError, TransientError
+from harmony_assets.ids import content_id
+from harmony_assets.method.settings import METHOD_VERSION
+from harmony_assets.pipeline import frozen
+from harmony_assets.pipeline.assessment import assess_on
+from harmony_assets.pipeline.comparison import compare_pairs, mismatch
+from harmony_assets.pipeline.plan import Pair
+from harmony_assets.pipeline.session import Session
+from harmony_assets.records import Membership
+from harmony_assets.store import outbox, reviews
+from harmony_assets.store.database import Store
+from harmony_assets.store.frozen import entries, load_frozen, save_divisions
+from harmony_assets.store.results import Pointer
+from harmony_assets.store.scored import ScoredPair, load_item_set, scored_pairs
+from harmony_assets.store.series import members, membership
+from harmony_assets.store.subdomains import SubdomainSet, load_subdomain_set
+from harmony_assets.tracking.target import delivery_target
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    review: Review
+    basis: str  # for `announce_review`
+    computed: bool
+
+
+@dataclass(frozen=True)
+class _Case:
+    """All that one review is made from."""
+
+    member: Membership
+    pair: ScoredPair
+    against: dict[str, ScoredPair]  # under "predecessor" and "baseline"
+    basis: str
+
+
+def stale_reviews(session: Session, series: str) -> list[Pair]:
+    """The run's scored pairs whose review is missing or out of date, the latest checkpoint first."""
+    done = reviews.announced_bases(session.store, series)
+    return [
+        Pair(case.pair.model, case.pair.benchmark)
+        for case in reversed(list(_cases(session, series)))
+        if done.get((case.pair.model, case.pair.benchmark)) != case.basis
+    ]
+
+
+def review_pair(session: Session, pair: Pair) -> Reviewed | None:
+    """Bring the pair's review up to date, and queue it for MLflow. None if its model is not watched."""
+    store = session.store
+    if (member := membership(store, pair.model)) is None:
+        return None
+    with store.lock(f"review-{content_id(member.series)}"):
+        case = _case(session, member.series, pair)
+        computed = (
+            reviews.announced_bases(store, member.series).get((pair.model, pair.benchmark)) != case.basis
+        )
+        if computed:
+            review, reference = _review(session, case)
+            reviews.save_review(store, review, reference, case.basis, case.pair.result_id)
+            outbox.requeue(store, delivery_target(session.workspace), pair.model, pair.benchmark)
+        stored = reviews.load_review(store, pair.model, pair.benchmark)
+    if stored is None:
+        raise TransientError(f"The result of {pair} changed during its review.\nMaterialize it again.")
+    return Reviewed(stored, case.basis, computed)
+
+
+def series_set_name(series: str) -> str:
+    """What a watched run's own frozen set is called. The hash parts runs whose slugs are the same."""
+    return f"run-{slugify(series)[-45:].lstrip('-')}-{content_id(series)[:6]}"
+
+
+def _case(session: Session, series: str, pair: Pair) -> _Case:
+    for case in _cases(session, series):
+        if Pair(case.pair.model, case.pair.benchmark) == pair:
+            return case
+    raise HarmonyError(f"{pair} has no result to review.\nMaterialize the assets above regressions too.")
+
+
+def _cases(session: Session, series: str) -> Iterator[_Case]:
+    """The earliest first. The number of queries does not grow with the run."""
+    watched = members(session.store, series)
+    models = {name for member in watched for name in (member.model, member.baseline) if name}
+    scored: dict[str, dict[str, ScoredPair]] = {model: {} for model in models}
+    for pair in scored_pairs(session.store, list(models)):
+        scored[pair.model][pair.benchmark] = pair
+    sets = {text: _set_identity(session.store, text) for text in {m.subdomains for m in watched} if text}
+    settings = session.config.regression.model_dump()
+    latest: dict[str, ScoredPair] = {}
+    for member in watched:
+        pinned = scored[member.baseline] if member.baseline and member.baseline != member.model else {}
+        for slug, pair in scored[member.model].items():
+            others = {"predecessor": latest.get(slug), "baseline": pinned.get(slug)}
+            against = {role: other for role, other in others.items() if other}
+            basis = content_id(
+                pair.result_id,
+                {role: (other.model, other.result_id) for role, other in against.items()},
+                member.benchmarks,
+                member.subdomains and sets[member.subdomains],
+                settings,
+                METHOD_VERSION,
+            )
+            yield _Case(member, pair, against, basis)
+            latest[slug] = pair
+
+
+def _set_identity(store: Store, text: str) -> object:
+    if held := [entry for entry in entries(store) if entry.name == text]:
+        return held
+    try:
+        return [division.id for division in frozen.find_set(store, text).benchmarks]
+    except TransientError:
+        raise
+    except HarmonyError as error:
+        return str(error)
+
+
+def _review(session: Session, case: _Case) -> tuple[Review, Pointer | None]:
+    pair, settings = case.pair, session.config.regression
+    identity = pair.model, pair.benchmark, case.member.series
+    items = load_item_set(session.store, pair.item_set_id)
+    try:
+        found, source = _reference_set(session.store, case, items)
+    except TransientError:
+        raise
+    except HarmonyError as error:
+        return Review(*identity, None, {}, (str(error),)), None
+    reference = Pointer(assess_on(session, pair, items, found), source) if found.members else None
+    shared_by = max(case.member.benchmarks, 1) * len({other.model for other in case.against.values()})
+    comparisons, problems = {}, []
+    for role, other in case.against.items():
+        if problem := mismatch(other, pair):
+            problems.append(problem)
+            continue
+        changes = compare_pairs(session, (other, pair), items, found, source, shared_by)
+        comparisons[role] = Comparison(
+            other.model, pair.model, (changes,), {}, settings.alpha, settings.min_drop
+        )
+    return Review(*identity, None, comparisons, tuple(problems)), reference
+
+
+def _reference_set(store: Store, case: _Case, items: Sequence[Item]) -> tuple[SubdomainSet, str]:
+    """The run's frozen subdomains. A run that has none for these items yet gets this pair's."""
+    pair = case.pair
+    if case.member.subdomains:
+        chosen = frozen.find_set(store, case.member.subdomains)
+    else:
+        name = series_set_name(case.member.series)
+        chosen = load_frozen(store, name, pair.benchmark)
+        if not frozen.covering(chosen, pair.benchmark, items):
+            own = load_subdomain_set(store, pair.subdomain_set_id)
+            if own and own.absent_reason:
+                return own, "own"
+            save_divisions(store, name, [frozen.division_of(store, pair)])
+            chosen = load_frozen(store, name, pair.benchmark)
+    return frozen.lay_over(chosen, pair.benchmark, items, pair.item_set_id), f"frozen:{chosen.name}"

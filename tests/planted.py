@@ -1,0 +1,36 @@
+"""Pairs with scores of the test's choosing, stored without a model or Dagster."""
+
+from harmony_assets.benchmarks.metrics import Mark
+from harmony_assets.pipeline.assessment import assess_pair
+from harmony_assets.pipeline.benchmarks import add_benchmark
+from harmony_assets.pipeline.plan import make_plan
+from harmony_assets.pipeline.stored_scores import store_scores
+from harmony_assets.pipeline.subdomains import find_subdomains
+from harmony_assets.records import Membership
+from harmony_assets.store.passes import ScoredItem
+from harmony_assets.store.series import save_membership
+from tests.quizzes import quiz_rows, write_jsonl
+
+# On `exam`, whose groups take turns: lower, upper, other. Each has its first 60 of 100 right.
+BEFORE = [int(position < 180) for position in range(300)]
+# lower has 40 right, upper 80 and other 63: the average rises.
+SHIFTED = [int(position // 3 < (40, 80, 63)[position % 3]) for position in range(300)]
+
+
+def exam(folder, name="exam", rows=None):
+    return write_jsonl(folder / f"{name}.jsonl", rows or quiz_rows(300))
+
+
+def plant(session, model, file, scores, **spec):
+    benchmark = add_benchmark(session, str(file), **spec)
+    pair = store_scores(session, model, benchmark, [ScoredItem({"acc": Mark(float(s))}) for s in scores])
+    plan = make_plan(session, pair)
+    find_subdomains(session, plan)
+    assess_pair(session, plan)
+    return pair
+
+
+def watch(session, model, rank, baseline=None, subdomains=None, benchmarks=1):
+    save_membership(
+        session.store, Membership(model, "run", rank, 10 * rank, baseline, subdomains, benchmarks)
+    )
