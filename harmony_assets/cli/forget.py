@@ -79,12 +79,12 @@ def _staying(removal: "Removal") -> list[str]:
         f"The name and subdomains of {model} stay, for {_listed(takers)}."
         for model, takers in removal.donors.items()
     ]
+    if removal.frozen:
+        sentences.append(f"Frozen sets stay, with their subdomains' keywords: {_listed(removal.frozen)}.")
     if removal.siblings:
         sentences.append(f"Items of the same data stay in {_listed(removal.siblings)}.")
     elif removal.kept_items:
-        sentences.append(
-            f"{_count(removal.kept_items, 'item')} stay: another benchmark or a frozen set has them."
-        )
+        sentences.append(f"{_count(removal.kept_items, 'item')} stay: another benchmark has the same ones.")
     return [
         *sentences,
         "MLflow is left alone: delete its runs and logged models there, if you want them gone.",

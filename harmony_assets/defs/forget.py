@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import dagster as dg
-from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.event_log import SqlEventLogStorage, SqliteEventLogStorage
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable as Checks
 
 from harmony_assets.defs.assets import pair_assets
 from harmony_assets.defs.partitions import BENCHMARKS, MODELS
@@ -29,8 +30,7 @@ def clear_from_dagster(instance: dg.DagsterInstance, selection: Selection, remov
             _delete_run(instance, run.run_id)
             touched |= keys
     for key in touched:
-        if not instance.get_materialized_partitions(key):
-            instance.wipe_assets([key])  # it keeps a copy of its latest materialization
+        _reset_latest(instance, key)
     if touched and instance.can_read_asset_status_cache():
         instance.wipe_asset_cached_status(list(touched))  # or the grid would stay green
     for model in {*removal.models, *removal.donors}:
@@ -41,9 +41,23 @@ def clear_from_dagster(instance: dg.DagsterInstance, selection: Selection, remov
 
 def _delete_run(instance: dg.DagsterInstance, run_id: str) -> None:
     instance.delete_run(run_id)
-    if isinstance(events := instance.event_log_storage, SqliteEventLogStorage):  # it leaves the run's file
+    events = instance.event_log_storage
+    # Dagster leaves the results of the run's checks and, on SQLite, its file. Both hold subdomains' names.
+    if isinstance(events, SqlEventLogStorage):
+        with events.index_connection() as connection:
+            connection.execute(Checks.delete().where(Checks.c.run_id == run_id))
+    if isinstance(events, SqliteEventLogStorage):
         for suffix in ("", "-wal", "-shm"):
             Path(events.path_for_shard(run_id) + suffix).unlink(missing_ok=True)
+
+
+def _reset_latest(instance: dg.DagsterInstance, key: dg.AssetKey) -> None:
+    """An asset keeps a copy of its latest materialization, even when that run is deleted."""
+    left = instance.fetch_materializations(key, limit=1).records
+    if not left:
+        instance.wipe_assets([key])
+    elif isinstance(events := instance.event_log_storage, SqlEventLogStorage):
+        events.store_asset_event(left[0].event_log_entry, left[0].storage_id)
 
 
 def _runs(instance: dg.DagsterInstance, selection: Selection) -> Iterator[dg.DagsterRun]:

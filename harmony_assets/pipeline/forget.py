@@ -1,11 +1,13 @@
 """Removing models, benchmarks and pairs from a workspace, without pulling anything from under a run."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
 
 from harmony_assets.errors import HarmonyError, TransientError
+from harmony_assets.ids import content_id
 from harmony_assets.pipeline.request import known_benchmark, known_model
 from harmony_assets.pipeline.session import Session
-from harmony_assets.store.forget import Removal, Selection, plan_removal, remove
+from harmony_assets.store.forget import Removal, Selection, plan_removal, remove, watched_runs
 from harmony_assets.store.holds import Held
 from harmony_assets.store.uses import claim_name
 
@@ -30,7 +32,12 @@ def forget(
 ) -> Removal:
     """`elsewhere` removes what is outside the store. The rows go last, so a cut-off call can be repeated."""
     store, arrays = session.store, session.store.arrays
-    with store.lock("mlflow"), store.frozen() as held:  # a delivery reads its pair in several steps
+    # A delivery and a review each read their pairs in several steps.
+    locks = ["mlflow", *(f"review-{content_id(series)}" for series in watched_runs(store))]
+    with ExitStack() as stack:
+        for name in locks:
+            stack.enter_context(store.lock(name))
+        held = stack.enter_context(store.frozen())
         removal = plan_removal(store, selection)
         _refuse_if_in_use(removal, held)
         matrices = (kind(one) for one in removal.ids for kind in (arrays.distributions, arrays.divergences))

@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection as Connection
 from harmony_assets.store.database import Store
 
 # Every table is in one of these five. A test fails when one is not.
-BY_PAIR = ("pairs", "imports", "deliveries", "uses")
+BY_PAIR = ("pairs", "imports", "deliveries", "uses", "reviews")
 BY_MODEL = {"models": "name", "series_members": "model"}
 BY_BENCHMARK = {"benchmarks": "name"}
 BY_ID = {
@@ -28,7 +28,11 @@ BY_ID = {
     "subdomain_results": "result_id",
 }
 # Data that comes back is still private, and a forgotten checkpoint is not scored again.
-LEFT = ("format", "private_datasets", "watched")
+# A frozen set stays too, unless a watched run made it for itself on a benchmark that goes.
+LEFT = ("format", "private_datasets", "watched", "frozen")
+
+_SET_OF_A_RUN = "regexp_full_match(name, 'run-.*-[0-9a-f]{6}')"
+_ON_BENCHMARKS = "list_contains(?::VARCHAR[], benchmark)"
 
 _USED_BY_PAIRS = """
     SELECT model, benchmark, id FROM internal.uses
@@ -69,11 +73,20 @@ class Removal:
     donors: dict[str, list[str]]  # selected models that stay, and the benchmarks that take their subdomains
     kept_items: int  # of the benchmarks that go: something else has the same item set
     siblings: list[str]  # benchmarks that stay, on the same data as one that goes
+    frozen: list[str]  # named sets that stay, with words from a benchmark that goes
 
 
 def plan_removal(store: Store, selection: Selection) -> Removal:
     with store.read() as db:
         return _plan(db, selection)
+
+
+def watched_runs(store: Store) -> list[str]:
+    with store.read() as db:
+        return [
+            name
+            for (name,) in db.sql("SELECT DISTINCT series FROM internal.series_members ORDER BY 1").fetchall()
+        ]
 
 
 def remove(store: Store, removal: Removal) -> None:
@@ -88,6 +101,9 @@ def remove(store: Store, removal: Removal) -> None:
         _delete(db, BY_MODEL, removal.models)
         _delete(db, BY_BENCHMARK, removal.benchmarks)
         _delete(db, BY_ID, removal.ids)
+        db.execute(
+            f"DELETE FROM internal.frozen WHERE {_SET_OF_A_RUN} AND {_ON_BENCHMARKS}", [removal.benchmarks]
+        )
     store.publish()
 
 
@@ -116,6 +132,7 @@ def _plan(db: Connection, selection: Selection) -> Removal:
     sizes = dict(db.sql("SELECT id, size FROM internal.item_sets").fetchall())
     ids = _unneeded(db, {row[2] for row in used if row[:2] in going} | set(sizes), staying)
     datasets = {specs[name]["dataset"] for name in benchmarks if name in specs}
+    named_sets = f"SELECT DISTINCT name FROM internal.frozen WHERE NOT {_SET_OF_A_RUN} AND {_ON_BENCHMARKS}"
     return Removal(
         pairs=sorted(going),
         models=sorted(models - set(donors)),
@@ -124,6 +141,7 @@ def _plan(db: Connection, selection: Selection) -> Removal:
         results=sum(identity in ids for (identity,) in db.sql("SELECT id FROM internal.results").fetchall()),
         items=sum(size for identity, size in sizes.items() if identity in ids),
         donors=donors,
+        frozen=sorted(name for (name,) in db.execute(named_sets, [list(benchmarks)]).fetchall()),
         kept_items=sum(sizes[one] for one in {item_sets[name] for name in benchmarks & set(specs)} - ids),
         siblings=[
             name for name, spec in specs.items() if name not in benchmarks and spec["dataset"] in datasets
@@ -134,7 +152,7 @@ def _plan(db: Connection, selection: Selection) -> Removal:
 def _names(
     selection: Selection, staying: set[tuple[str, str]], donor_of: Mapping[str, str | None]
 ) -> tuple[set[str], set[str]]:
-    """The selected names that are left with no pair, and the benchmarks that only such a model gave rise to."""
+    """The selected names that are left with no pair, and unused benchmarks on such a model's subdomains."""
     models = set(selection.models) - {model for model, _ in staying}
     benchmarks = set(selection.benchmarks) | {name for name, donor in donor_of.items() if donor in models}
     return models, benchmarks - {benchmark for _, benchmark in staying}
@@ -144,8 +162,8 @@ def _unneeded(db: Connection, going: set[str], staying: set[str]) -> set[str]:
     """What only `going` needs, and whatever else was made from that."""
     needs, origins = db.sql(_NEEDS).fetchall(), db.sql(_MADE_FROM).fetchall()
     kept = _reach(staying, needs)
-    products = [(source, product) for product, source in (*needs, *origins) if product not in kept]
-    return _reach(_reach(going, needs) - kept, products)
+    products = [(source, product) for product, source in (*needs, *origins)]
+    return _reach(going - kept, [edge for edge in (*needs, *products) if edge[1] not in kept])
 
 
 def _reach(start: set[str], edges: Iterable[tuple[str | None, str | None]]) -> set[str]:

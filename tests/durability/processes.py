@@ -1,0 +1,105 @@
+"""Real `harmony` processes, forked from one that has imported the large libraries, to start fast."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections import Counter
+
+_LIBRARIES = [
+    "harmony_assets.settings.workspace",
+    "transformers.models.llama.modeling_llama",
+    "transformers.models.auto.modeling_auto",
+    "transformers.models.auto.tokenization_auto",
+    "dagster",
+    "mlflow.store.tracking.sqlalchemy_store",
+    "matplotlib.figure",
+    "sklearn.cluster",
+    "scipy.stats",
+]
+_TICK = 0.002
+_WRITERS = {"_transaction", "publish", "put", "append"}
+
+# By the innermost frame of Harmony's own, in the order in which a pair goes through them.
+STAGES = {
+    "pass": ("inference/totals.py", "inference/forward.py", "inference/scorer.py", "inference/head.py"),
+    "store": ("store/",),
+    "clustering": ("method/",),
+    "mlflow": ("tracking/",),
+    "dagster": ("defs/",),
+}
+
+
+class Harmony:
+    """One command in its own process group. `kill_at` is a stage, and the seconds in it before a kill -9."""
+
+    def __init__(self, home, log, arguments, kill_at=None):
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(_LIBRARIES)
+        self._log = log
+        self._process = context.Process(
+            target=_run, args=(str(home), str(log), [str(word) for word in arguments], kill_at)
+        )
+        self._process.start()
+
+    def wait(self, seconds=600):
+        self._process.join(seconds)
+        if self._process.is_alive():
+            os.killpg(self._process.pid, signal.SIGKILL)
+            raise TimeoutError(self.output)
+        return self._process.exitcode
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+
+def _run(home, log, arguments, kill_at):
+    os.setsid()
+    os.environ["HARMONY_HOME"] = home
+    file = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+    for stream in (1, 2):
+        os.dup2(file, stream)
+
+    from harmony_assets.cli.main import main
+    from harmony_assets.pipeline import model_pass
+
+    model_pass.COMMIT_SECONDS = 0  # a tiny model's pass then has several shards, as a real one's does
+    if kill_at:
+        threading.Thread(target=_kill, args=(threading.get_ident(), *kill_at), daemon=True).start()
+    main(arguments)
+
+
+def _kill(thread, stage, seconds):
+    """Looks at the stack, so nothing is patched, and a kill can land inside any library call."""
+    spent, last = Counter(), time.monotonic()
+    while True:
+        time.sleep(_TICK)
+        now, (found, place) = time.monotonic(), _whereabouts(sys._current_frames()[thread])
+        spent[found] += min(now - last, 5 * _TICK)
+        last = now
+        if found == stage and spent[stage] >= seconds:
+            os.write(2, f"\nkilled in {place}\n".encode())
+            os.killpg(0, signal.SIGKILL)
+
+
+def _counts(path, functions):
+    """Loading a model and reading the store take much of the time, and a kill there risks nothing."""
+    return "load_scorer" not in functions and (not path.startswith("store/") or bool(functions & _WRITERS))
+
+
+def _whereabouts(innermost):
+    frames = [frame.f_code for frame, _ in traceback.walk_stack(innermost)]
+    if any("importlib" in code.co_filename for code in frames):
+        return None, None
+    for code in frames:
+        _, ours, path = code.co_filename.rpartition("/harmony_assets/")
+        if ours:
+            if not _counts(path, {code.co_name for code in frames}):
+                return None, None
+            stage = next((name for name, starts in STAGES.items() if path.startswith(starts)), None)
+            return stage, f"{path} {code.co_name}"
+    return None, None

@@ -1,0 +1,52 @@
+import random
+import signal
+
+import pytest
+
+from tests.durability.contents import duplicates, mlflow_rows, published_scores, store_rows
+from tests.durability.processes import Harmony
+from tests.quizzes import quiz_rows, write_jsonl
+from tests.tiny_models import tiny_checkpoint
+
+CHECKPOINTS = 5
+# The longest wait within a stage: about what one pair spends there, so that work is left for every kill.
+SECONDS = {"dagster": 1.5, "pass": 0.03, "store": 0.8, "clustering": 0.4, "mlflow": 0.8}
+SETTINGS = """
+[model]
+batch_tokens = 512
+
+[watch]
+folders = ['{folder}']
+settle_seconds = 0
+retries = 20  # a checkpoint whose process dies more often than this is given up
+"""
+
+
+@pytest.mark.slow
+def test_twenty_kills_end_with_the_rows_of_an_undisturbed_run(tmp_path):
+    command = ["watch", "--once"]
+    for step in range(CHECKPOINTS):
+        tiny_checkpoint(tmp_path / "run" / f"checkpoint-{step + 1}00", seed=step)
+    for seed, name in enumerate(("quiz", "riddles")):
+        command += ["-b", write_jsonl(tmp_path / f"{name}.jsonl", quiz_rows(60, seed))]
+    calm, killed, log = tmp_path / "calm", tmp_path / "killed", tmp_path / "log"
+    for home in (calm, killed):
+        home.mkdir()
+        (home / "harmony.toml").write_text(SETTINGS.format(folder=tmp_path / "run"))
+
+    draw = random.Random(0)
+    for stage in [*SECONDS] * 4:
+        process = Harmony(killed, log, command, kill_at=(stage, draw.uniform(0, SECONDS[stage])))
+        assert process.wait() == -signal.SIGKILL, process.output
+        print(stage, process.output.splitlines()[-1], flush=True)
+    for home in (killed, calm):
+        process = Harmony(home, log, command)
+        assert process.wait() == 0, process.output
+        assert "Warning" not in process.output
+
+    assert len(published_scores(calm)) == 2 * CHECKPOINTS
+    assert published_scores(killed) == published_scores(calm)
+    assert duplicates(store_rows(killed)) == {}
+    assert store_rows(killed) == store_rows(calm)
+    assert all(mlflow_rows(calm).values())
+    assert mlflow_rows(killed) == mlflow_rows(calm)
