@@ -7,9 +7,10 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
+import requests
 
 HARMONY = [sys.executable, "-m", "harmony_assets"]
 
@@ -47,3 +48,32 @@ def harmony_up(home):
             if process.poll() is None:
                 process.send_signal(signal.SIGINT)
                 process.wait(60)
+
+
+@contextmanager
+def mlflow_server(folder, port=None):
+    """Yields the address of a server that keeps its store in `folder`, and serves artifacts over HTTP."""
+    folder.mkdir(parents=True, exist_ok=True)
+    port = port or free_port()
+    command = [sys.executable, "-m", "mlflow", "server", "--workers", "1", "--host", "127.0.0.1"]
+    command += ["--port", str(port), "--backend-store-uri", f"sqlite:///{folder}/mlflow.db"]
+    command += ["--artifacts-destination", str(folder / "artifacts")]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    address = f"http://127.0.0.1:{port}"
+
+    def answers():
+        assert process.poll() is None, (folder / "log").read_text()
+        with suppress(requests.RequestException):
+            return requests.get(f"{address}/health", timeout=5).ok
+
+    with (folder / "log").open("w") as log:
+        process = psutil.Popen(command, env=environment, cwd=folder, stdout=log, stderr=log)
+    try:
+        wait_for(answers)
+        yield address
+    finally:
+        family = [process, *process.children(recursive=True)] if process.poll() is None else []
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        wait_for(lambda: not alive(family))

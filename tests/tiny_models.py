@@ -83,3 +83,22 @@ def tiny_checkpoint(folder: Path, architecture="llama", seed=0, **config) -> Pat
         )
         tokenizer.save_pretrained(folder)
     return folder
+
+
+def tiny_adapter(folder: Path, base, seed=0, vocabulary=None, **config):
+    """Save a LoRA adapter that changes the outputs of the checkpoint `base`. Returns the tuned model."""
+    import torch
+    from peft import LoraConfig, get_peft_model
+    from transformers import AutoModelForCausalLM
+
+    from harmony_assets.inference.loading import quiet
+
+    settings = {"task_type": "CAUSAL_LM", "r": 4, "init_lora_weights": False} | config
+    with quiet(), torch.random.fork_rng():
+        torch.manual_seed(seed)
+        model = AutoModelForCausalLM.from_pretrained(base)
+        if vocabulary:
+            model.resize_token_embeddings(vocabulary, mean_resizing=False)
+        tuned = get_peft_model(model, LoraConfig(**settings)).eval()
+        tuned.save_pretrained(folder)
+    return tuned

@@ -53,6 +53,10 @@ class Checkpoint:
         """What to call it in a message."""
         return self.source or str(self.folder)
 
+    @property
+    def is_there(self) -> bool:
+        return all(folder.is_dir() for folder in (self.folder, self.adapter, self.tokenizer) if folder)
+
 
 @dataclass(frozen=True)
 class _Part:

@@ -1,4 +1,4 @@
-"""Where a checkpoint's parts lie: in one folder, in MLflow's transformers flavour, or deep among artifacts."""
+"""Where a checkpoint's parts lie: in one folder, in MLflow's transformers flavour, or among artifacts."""
 
 import os
 import posixpath
@@ -85,7 +85,8 @@ def _find_root(tree: Tree, fetch: Fetch, source: str) -> tuple[str, dict[str, An
         found = [folder for folder, flavour in level.items() if flavour or _is_model(tree[folder])]
         if len(found) > 1:
             raise HarmonyError(
-                f"{source} holds {len(found)} checkpoints ({', '.join(found[:3])}). Name or register one of them."
+                f"{source} holds {len(found)} checkpoints ({', '.join(found[:3])}). "
+                "Name or register one of them."
             )
         if found:
             return found[0], level[found[0]]

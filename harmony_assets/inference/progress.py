@@ -15,7 +15,7 @@ _COUNT = re.compile(r"([0-9]{1,18})(\.0*)?")
 
 
 def trainer_progress(folder: Path) -> tuple[int | None, int | None]:
-    """The step and the tokens seen, from the Trainer's state. It writes 0 for tokens that it did not count."""
+    """The step and tokens seen, from the Trainer's state. It writes 0 for tokens that it did not count."""
     with contextlib.suppress(HarmonyError, OSError):
         state = files.read_json(folder / files.TRAINER_STATE, "")
         return count_in(state, STEP_KEYS), count_in(state, TOKEN_KEYS) or None

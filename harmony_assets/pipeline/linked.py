@@ -96,8 +96,10 @@ def _checkpoint(session: Session, model: Model) -> Checkpoint:
     from harmony_assets.tracking.sources import find_source
 
     uri, link = model.source or "", Link.read(model.link)
-    checkpoint = cached(session, uri, link) or session.checkpoints.get(_key(model))
-    if checkpoint is None or not (checkpoint.adapter or checkpoint.folder).is_dir():
+    checkpoint = session.checkpoints.get(_key(model))
+    if checkpoint is None or not checkpoint.is_there:  # the cache may have evicted it since
+        checkpoint = cached(session, uri, link)
+    if checkpoint is None:
         source = (
             find_source(session.workspace, uri) if link.target == delivery_target(session.workspace) else None
         )

@@ -3,14 +3,14 @@
 import logging
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import TypeVar
 
 import requests
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Run
+from mlflow.entities import Metric, Run
 from mlflow.exceptions import MlflowException
 
 from harmony_assets.errors import HarmonyError, TransientError
@@ -75,6 +75,11 @@ def if_there(get: Callable[..., T], *arguments: str) -> T | None:
 def active_run(client: MlflowClient, run_id: str | None) -> Run | None:
     run = if_there(client.get_run, run_id) if run_id else None
     return run if run and run.info.lifecycle_stage == "active" else None
+
+
+def latest(metrics: Iterable[Metric]) -> dict[str, Metric]:
+    """The row that MLflow shows for each key."""
+    return {metric.key: metric for metric in sorted(metrics, key=lambda row: (row.step, row.timestamp))}
 
 
 def like(text: str) -> str:

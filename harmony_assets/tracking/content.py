@@ -3,9 +3,12 @@
 import json
 from pathlib import Path
 
+from harmony_assets.comparison.records import Review
 from harmony_assets.presentation.plots import plot_subdomains
 from harmony_assets.presentation.tables import subdomain_rows
 from harmony_assets.records import Result
+
+_LONGEST_TAG = 5000  # MLflow refuses more in some of its stores
 
 
 def metrics(result: Result) -> dict[str, float]:
@@ -29,7 +32,7 @@ def metrics(result: Result) -> dict[str, float]:
     return {f"{name}/{result.benchmark}": float(value) for name, value in values.items() if value is not None}
 
 
-def tags(result: Result) -> dict[str, str]:
+def tags(result: Result, review: Review | None) -> dict[str, str]:
     """Settings go here and not in params, which cannot change."""
     settings = {
         name: getattr(result, name) for name in ("precision", "metric", "accuracy_metric", "subdomain_source")
@@ -42,10 +45,19 @@ def tags(result: Result) -> dict[str, str]:
         "protocol": result.protocol,
         "settings": json.dumps(settings | result.settings),
     }
-    return {f"{name}/{result.benchmark}": value for name, value in values.items()}
+    return _suffixed(values | _regression(review), result)
 
 
-def write_artifacts(result: Result, folder: Path) -> None:
+def version_tags(result: Result, review: Review | None) -> dict[str, str]:
+    """A model version takes no metrics. An undefined Harmony has no tag."""
+    figures = {"harmony": result.harmony, "accuracy": result.accuracy}
+    values = {name: f"{value:.4f}" for name, value in figures.items() if value is not None}
+    return _suffixed({**values, "verdict": result.verdict, **_regression(review)}, result)
+
+
+def write_artifacts(result: Result, review: Review | None, folder: Path) -> None:
+    if review:
+        (folder / "review.json").write_text(json.dumps(review.to_dict(), indent=2), "utf-8")
     (folder / "result.json").write_text(json.dumps(result.to_dict(), indent=2), "utf-8")
     for name, part in (("subdomains", result), ("groups", result.by_group)):
         if part and part.subdomains:
@@ -53,3 +65,11 @@ def write_artifacts(result: Result, folder: Path) -> None:
             table = {"columns": list(rows[0]), "data": [list(row.values()) for row in rows]}
             (folder / f"{name}.json").write_text(json.dumps(table), "utf-8")
             (folder / f"{name}.png").write_bytes(plot_subdomains(part))
+
+
+def _regression(review: Review | None) -> dict[str, str]:
+    return {"regression": review.outcome, "regression_summary": review.summary} if review else {}
+
+
+def _suffixed(values: dict[str, str], result: Result) -> dict[str, str]:
+    return {f"{name}/{result.benchmark}": value[:_LONGEST_TAG] for name, value in values.items()}

@@ -4,20 +4,25 @@ import json
 import re
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from mlflow.entities import LoggedModel, LoggedModelInput, LoggedModelStatus, Metric, Param, Run, RunTag
 from mlflow.models import Model as Specification
 from mlflow.utils.mlflow_tags import MLFLOW_LOGGED_ARTIFACTS, MLFLOW_MODEL_IS_EXTERNAL
 
+from harmony_assets.comparison.records import Review
 from harmony_assets.errors import TransientError
 from harmony_assets.ids import content_id
-from harmony_assets.records import Model, Result
+from harmony_assets.inference.progress import first_known
+from harmony_assets.records import Membership, Model, Result
 from harmony_assets.settings.workspace import Workspace
-from harmony_assets.tracking import content
-from harmony_assets.tracking.client import artifact_root, connect, reaching
+from harmony_assets.tracking import content, curves
+from harmony_assets.tracking.client import active_run, artifact_root, connect, if_there, latest, reaching
+from harmony_assets.tracking.links import Link
+from harmony_assets.tracking.sources import IDENTITY
+from harmony_assets.tracking.target import delivery_target
 
-_IDENTITY = "harmony_identity"
 _MOST_TABLES = 60  # a tag holds 8,000 characters
 
 
@@ -26,33 +31,81 @@ class Tracker:
 
     def __init__(self, workspace: Workspace, experiment: str) -> None:
         self._uri = workspace.mlflow_uri
+        self._target = delivery_target(workspace)
         self._client = connect(workspace)
         with reaching(self._uri):
             self.experiment_id = self._experiment(experiment, artifact_root(workspace))
 
-    def log(self, model: Model, result: Result) -> None:
+    def log(
+        self,
+        model: Model,
+        result: Result,
+        *,
+        review: Review | None = None,
+        member: Membership | None = None,
+        conditions: Mapping[str, object] | None = None,
+    ) -> None:
+        """`conditions` is what the points of a curve must share. Whatever was deleted is passed over."""
+        result, review = result.shareable(), review and review.shareable()
+        link = Link.read(model.link)
+        link = link if link.target == self._target else Link()
+        step = first_known(model.step, member.step if member else None)
         with reaching(self._uri):
-            run = self._run(model, result)
-            logged = self._logged_model(model, result, run)
-            run_id, tags = run.info.run_id, content.tags(result)
-            if not (run.inputs and run.inputs.model_inputs):
-                self._client.log_inputs(run_id, models=[LoggedModelInput(logged.model_id)])
-            now = int(time.time() * 1000)
-            changed = [
-                Metric(key, value, now, 0, model_id=logged.model_id)
-                for key, value in content.metrics(result).items()
-                if run.data.metrics.get(key) != value
-            ]
-            tables = self._upload(result, run, logged)
-            run_tags = [
-                RunTag(key, value) for key, value in {**tags, MLFLOW_LOGGED_ARTIFACTS: tables}.items()
-            ]
-            params = [
-                Param(*param) for param in _params(model, result).items() if param[0] not in run.data.params
-            ]
-            self._client.log_batch(run_id, changed, params, run_tags, synchronous=True)
-            self._client.set_logged_model_tags(logged.model_id, tags)
+            self._log_scores(model, link, result, review)
+            self._tag_version(link, result, review)
+            if step is not None and (run := self._training_run(model, link, member)):
+                shared = conditions or {"precision": result.precision, "settings": result.settings}
+                curves.draw(self._client, run, step, result, review.reference if review else None, shared)
+
+    def _log_scores(self, model: Model, link: Link, result: Result, review: Review | None) -> None:
+        run = self._run(model, result)
+        own = if_there(self._client.get_logged_model, link.logged_model) if link.logged_model else None
+        logged = own or self._stub(model, result, run)
+        run_id, tags = run.info.run_id, content.tags(result, review)
+        if logged.model_id not in [used.model_id for used in (run.inputs.model_inputs if run.inputs else [])]:
+            self._client.log_inputs(run_id, models=[LoggedModelInput(logged.model_id)])
+        tables = self._upload(result, review, run, logged)
+        run_tags = [RunTag(key, value) for key, value in {**tags, MLFLOW_LOGGED_ARTIFACTS: tables}.items()]
+        params = [
+            Param(*param) for param in _params(model, result).items() if param[0] not in run.data.params
+        ]
+        self._client.log_batch(run_id, self._changed(result, run, logged), params, run_tags, synchronous=True)
+        self._client.set_logged_model_tags(logged.model_id, tags)
+        if run.info.status != "FINISHED":
             self._client.set_terminated(run_id)
+
+    def _changed(self, result: Result, run: Run, logged: LoggedModel) -> list[Metric]:
+        """One row goes to both the run and the model, yet either may have its value already."""
+        now, shown, rows = int(time.time() * 1000), latest(logged.metrics or []), []
+        for key, value in content.metrics(result).items():
+            on_run, on_model = run.data.metrics.get(key) == value, key in shown and shown[key].value == value
+            if not on_run:
+                rows.append(Metric(key, value, now, 0, model_id=None if on_model else logged.model_id))
+            elif not on_model:  # with the time that it has on the run, the row is not added there again
+                then = latest(self._client.get_metric_history(run.info.run_id, key))[key].timestamp
+                newer = key not in shown or shown[key].timestamp < then
+                rows.append(Metric(key, value, then if newer else now, 0, model_id=logged.model_id))
+        return rows
+
+    def _tag_version(self, link: Link, result: Result, review: Review | None) -> None:
+        name, number = link.name or "", str(link.number)
+        version = if_there(self._client.get_model_version, name, number) if name else None
+        if version is None or version.creation_timestamp != link.created:
+            return
+        tags = content.version_tags(result, review)
+        for key, value in tags.items():
+            if version.tags.get(key) != value:
+                self._client.set_model_version_tag(name, number, key, value)
+        if (key := f"harmony/{result.benchmark}") in version.tags and key not in tags:
+            self._client.delete_model_version_tag(name, number, key)
+
+    def _training_run(self, model: Model, link: Link, member: Membership | None) -> Run | None:
+        run = active_run(self._client, link.run)
+        if run or member is None:
+            return run
+        folder = Path(model.source or "")
+        run = curves.trainers_run(self._client, folder) if folder.is_absolute() else None
+        return run or curves.series_run(self._client, self.experiment_id, member.series)
 
     def _experiment(self, name: str, root: str | None) -> str:
         experiment = self._client.get_experiment_by_name(name)
@@ -70,19 +123,19 @@ class Tracker:
     def _run(self, model: Model, result: Result) -> Run:
         identity = content_id(model.name, result.checkpoint)
         found = self._client.search_runs(
-            [self.experiment_id], f"tags.{_IDENTITY} = '{identity}'", max_results=1
+            [self.experiment_id], f"tags.{IDENTITY} = '{identity}'", max_results=1
         )
         run = (
             found[0]
             if found
-            else self._client.create_run(self.experiment_id, None, {_IDENTITY: identity}, model.name)
+            else self._client.create_run(self.experiment_id, None, {IDENTITY: identity}, model.name)
         )
         return self._client.get_run(run.info.run_id)
 
-    def _logged_model(self, model: Model, result: Result, run: Run) -> LoggedModel:
+    def _stub(self, model: Model, result: Result, run: Run) -> LoggedModel:
         """A stub for weights kept elsewhere. It can be registered, and takes metrics and files."""
-        identity = run.data.tags[_IDENTITY]
-        found = self._client.search_logged_models([self.experiment_id], f"tags.{_IDENTITY} = '{identity}'")
+        identity = run.data.tags[IDENTITY]
+        found = self._client.search_logged_models([self.experiment_id], f"tags.{IDENTITY} = '{identity}'")
         logged = (
             found[0]
             if found
@@ -90,7 +143,7 @@ class Tracker:
                 self.experiment_id,
                 re.sub(r"[/:.%\"']", "-", model.name),
                 run.info.run_id,
-                {_IDENTITY: identity, MLFLOW_MODEL_IS_EXTERNAL: "true"},
+                {IDENTITY: identity, MLFLOW_MODEL_IS_EXTERNAL: "true"},
                 _params(model, result),
             )
         )
@@ -102,14 +155,14 @@ class Tracker:
             self._client.finalize_logged_model(logged.model_id, "READY")
         return logged
 
-    def _upload(self, result: Result, run: Run, logged: LoggedModel) -> str:
+    def _upload(self, result: Result, review: Review | None, run: Run, logged: LoggedModel) -> str:
         """Returns the tag by which MLflow's UI knows which of the run's files are tables."""
         place = f"harmony/{result.benchmark}"
         with tempfile.TemporaryDirectory() as folder:
-            content.write_artifacts(result, Path(folder))
+            content.write_artifacts(result, review, Path(folder))
             self._client.log_artifacts(run.info.run_id, folder, place)
             self._client.log_model_artifacts(logged.model_id, folder, place)
-            names = sorted(path.name for path in Path(folder).glob("*.json") if path.stem != "result")
+            names = [name for name in ("groups.json", "subdomains.json") if Path(folder, name).exists()]
         tables = json.loads(run.data.tags.get(MLFLOW_LOGGED_ARTIFACTS, "[]"))
         tables += [
             table for name in names if (table := {"path": f"{place}/{name}", "type": "table"}) not in tables
@@ -126,5 +179,7 @@ def _params(model: Model, result: Result) -> dict[str, str]:
         "family": model.family,
         "parameters": model.parameters,
         "revision": model.revision,
+        "step": model.step,
+        "tokens_seen": model.tokens_seen,
     }
     return {key: str(value) for key, value in values.items() if value is not None}

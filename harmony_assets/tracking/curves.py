@@ -1,0 +1,127 @@
+"""Curves by step, on the run that trained the checkpoints."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Run
+
+from harmony_assets.ids import canonical_json, content_id
+from harmony_assets.records import Result, SubdomainResult, anonymous_name
+from harmony_assets.tracking.client import latest, like
+
+_SERIES = "harmony_series"
+_FOLDER = "harmony_folder"
+_CLOCK_SLACK = 60_000  # ms, between the file system's clock and the Trainer's
+
+
+def draw(
+    client: MlflowClient,
+    run: Run,
+    step: int,
+    result: Result,
+    reference: Result | None,
+    conditions: Mapping[str, object],
+) -> None:
+    """Add a checkpoint's points. The run's status and end time stay as they are."""
+    slug = result.benchmark
+    conditions = {**conditions, "subdomains": result.subdomain_source}
+    end = _claim(client, run, "curve", slug, conditions)
+    points = {f"harmony/{end}": result.harmony, f"accuracy/{end}": result.accuracy}
+    if reference:
+        frozen = content_id([(part.name, part.size) for part in reference.subdomains])
+        end = _claim(client, run, "reference_curve", slug, {**conditions, "subdomains": frozen})
+        points[f"reference_harmony/{end}"] = reference.harmony
+        points |= {f"subdomain/{end}/{_label(part)}": part.score for part in reference.subdomains}
+    now = int(time.time() * 1000)
+    changed = [
+        Metric(key, value, now, step)
+        for key, value in points.items()
+        if value is not None and _value_at(client, run, key, step) != value
+    ]
+    client.log_batch(run.info.run_id, changed, synchronous=True)
+
+
+def trainers_run(client: MlflowClient, checkpoint: Path) -> Run | None:
+    """The run whose `output_dir` holds the checkpoint.
+
+    A relative `output_dir` could be another project's, so it counts only if just one such run was under
+    way when the checkpoint was saved, or if the run has been matched to this folder before.
+    """
+    saved = None
+    with suppress(OSError):
+        saved = int(checkpoint.stat().st_mtime * 1000)
+    for folder in (checkpoint.parent, checkpoint):
+        runs = [run for run in _mentioning(client, folder.name) if _writes_to(run, folder)]
+        begun = [run for run in runs if saved is None or run.info.start_time <= saved + _CLOCK_SLACK]
+        sure = [
+            run for run in begun if _output(run).is_absolute() or run.data.tags.get(_FOLDER) == str(folder)
+        ]
+        live = [run for run in begun if saved and saved <= (run.info.end_time or saved) + _CLOCK_SLACK]
+        if candidates := live if len(live) == 1 else sure:
+            run = max(candidates, key=lambda run: (run.info.start_time <= (saved or 0), run.info.start_time))
+            if run not in sure:
+                client.set_tag(run.info.run_id, _FOLDER, str(folder), synchronous=True)
+            return run
+    return None
+
+
+def series_run(client: MlflowClient, experiment_id: str, series: str) -> Run:
+    """Harmony's own run for the curve of a watched run that MLflow does not know."""
+    identity = content_id(series)
+    found = client.search_runs([experiment_id], f"tags.{_SERIES} = '{identity}'", max_results=1)
+    run = found[0] if found else client.create_run(experiment_id, None, {_SERIES: identity}, series[-200:])
+    if run.info.status == "RUNNING":
+        client.set_terminated(run.info.run_id)
+    return run
+
+
+def _claim(client: MlflowClient, run: Run, kind: str, slug: str, conditions: Mapping[str, object]) -> str:
+    """The end of a curve's keys. The conditions that came first have the plain slug, and others a suffix."""
+    text, end = canonical_json(conditions), slug
+    if run.data.tags.get(f"{kind}/{slug}", text) != text:
+        end = f"{slug}/{conditions.get('precision') or 'imported'}-{content_id(text)[:6]}"
+    if f"{kind}/{end}" not in run.data.tags:
+        client.set_tag(run.info.run_id, f"{kind}/{end}", text, synchronous=True)
+    return end
+
+
+def _label(part: SubdomainResult) -> str:
+    words = [] if part.name == anonymous_name(part.number) else re.findall(r"\w+", part.name.lower())
+    return "-".join([str(part.number), *words])[:60]
+
+
+def _value_at(client: MlflowClient, run: Run, key: str, step: int) -> float | None:
+    history = client.get_metric_history(run.info.run_id, key) if key in run.data.metrics else []
+    point = latest(metric for metric in history if metric.step == step).get(key)
+    return float(point.value) if point else None
+
+
+def _mentioning(client: MlflowClient, name: str) -> list[Run]:
+    """The latest runs, in any experiment, with `name` in their `output_dir`."""
+    page = client.search_experiments()
+    experiments = list(page)
+    while page.token:
+        page = client.search_experiments(page_token=page.token)
+        experiments += page
+    ids, where = [one.experiment_id for one in experiments], f"params.output_dir LIKE '%{like(name)}%'"
+    return [
+        run
+        for start in range(0, len(ids), 100)
+        for run in client.search_runs(ids[start : start + 100], where)
+    ]
+
+
+def _output(run: Run) -> Path:
+    return Path(run.data.params["output_dir"])
+
+
+def _writes_to(run: Run, folder: Path) -> bool:
+    output = _output(run)
+    if output.is_absolute():
+        return output.resolve() == folder
+    parts = tuple(part for part in output.parts if part != "..")
+    return bool(parts) and folder.parts[-len(parts) :] == parts
