@@ -22,7 +22,7 @@ def select(
     if not models and not benchmarks:
         raise HarmonyError("There is nothing to forget.\nName a model with -m, a benchmark with -b, or both.")
     return Selection(
-        frozenset(text if text in grid[0] else known_model(session.store, text) for text in models),
+        frozenset(text if text in grid[0] else known_model(session, text) for text in models),
         frozenset(text if text in grid[1] else known_benchmark(session.store, text) for text in benchmarks),
     )
 

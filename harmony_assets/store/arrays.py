@@ -153,7 +153,9 @@ class ArrayCache:
         before = [len(list(folder.glob("*.parquet"))) for folder in folders]
         for folder in folders:
             Matrix(folder).verify()
-        return before != [len(list(folder.glob("*.parquet"))) for folder in folders]
+        after = [len(list(folder.glob("*.parquet"))) for folder in folders]
+        self.prepare()
+        return before != after
 
     def prepare(self) -> None:
         """DuckDB refuses a view over a glob that matches nothing, so one empty file is always there."""

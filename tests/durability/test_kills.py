@@ -18,7 +18,6 @@ batch_tokens = 512
 [watch]
 folders = ['{folder}']
 settle_seconds = 0
-retries = 20  # a checkpoint whose process dies more often than this is given up
 """
 
 
