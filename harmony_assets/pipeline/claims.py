@@ -23,8 +23,8 @@ def working_on(session: Session, plan: Plan) -> Iterator[None]:
             _claim(session, plan)
             store.claimed = key
         yield
-    except BaseException:
-        store.release()
+    except BaseException as error:
+        store.release(error)
         raise
 
 
@@ -36,7 +36,8 @@ def _claim(session: Session, plan: Plan) -> None:
     store, arrays, pair = session.store, session.store.arrays, plan.pair
     named = [claim_name(model=pair.model, benchmark=pair.benchmark), claim_name(benchmark=pair.benchmark)]
     named += [claim_name(model=work.model.name) for work in passes_of(plan)]
-    store.claims.callback(_trim, session)  # runs last, when the pins are gone
+    # Runs last, when the pins are gone.
+    store.claims.push(lambda failure, *_: _trim(session) if failure is None else None)
     store.claims.enter_context(store.hold(*named, *_ids(plan)))
     for pass_id in {work.id for work in passes_of(plan)}:
         store.claims.enter_context(arrays.pinned(arrays.distributions(pass_id).folder))
@@ -62,5 +63,6 @@ def _restore_names(session: Session, plan: Plan) -> None:
 
 
 def _trim(session: Session) -> None:
+    """Not after a failure or Ctrl-C: the next try carries on from this pair's arrays."""
     with suppress(HarmonyError):  # the next write to the cache meets the same trouble, and says so
         session.store.arrays.trim(session.config.cache.gigabytes)

@@ -56,14 +56,15 @@ def run_pass(session: Session, work: ModelPass, benchmark: Benchmark, *, distrib
             if keep_arrays:
                 store.arrays.trim(session.config.cache.gigabytes, block.nbytes)
                 arrays.append(block, start)
-            record = replace(
-                record,
-                device=scorer.device,
-                fallback_reason=scorer.fallback_reason,
-                tokens=record.tokens + sum(batch.tokens for batch in shard),
-                seconds=record.seconds + seconds,
-            )
-            passes.add_items(store, record, start, list(_scored(shard, benchmark, start)))
+            if start + len(block) > record.items_done:  # otherwise only the distributions were missing
+                record = replace(
+                    record,
+                    device=scorer.device,
+                    fallback_reason=scorer.fallback_reason,
+                    tokens=record.tokens + sum(batch.tokens for batch in shard),
+                    seconds=record.seconds + seconds,
+                )
+                passes.add_items(store, record, start, list(_scored(shard, benchmark, start)))
             start += len(block)
     return True
 

@@ -38,12 +38,15 @@ def evict(cache: Path, limit: float, incoming: int, pins: Held) -> None:
         with suppress(OSError):
             if time.time() - mark.stat().st_mtime > _RESUME_SECONDS:
                 mark.unlink()
-    excess = incoming + max(size(cache) - limit, RESERVE_BYTES - free_bytes(cache))
-    if excess <= 0:
+    over, short = incoming + size(cache) - limit, incoming + RESERVE_BYTES - free_bytes(cache)
+    if max(over, short) <= 0:
         return
     for folder in _first_to_go(cache):
-        if excess > 0 and pin_name(folder) not in pins:
-            excess -= size(folder)
+        # A pass that a full disk stopped must still be there when room has been made.
+        wanted = over > 0 or (short > 0 and not _is_unfinished(cache, folder))
+        if wanted and pin_name(folder) not in pins:
+            freed = size(folder)
+            over, short = over - freed, short - freed
             remove(cache, folder)
 
 
@@ -68,8 +71,12 @@ def _first_to_go(cache: Path) -> list[Path]:
     return [folder for *_, folder in sorted(ranked)]
 
 
+def _is_unfinished(cache: Path, folder: Path) -> bool:
+    return (cache / "unfinished" / folder.name).exists()
+
+
 def _worth(cache: Path, folder: Path) -> int:
     """Divergences are small, and spare a whole pass. A pass that was just cut off is about to be resumed."""
-    if (cache / "unfinished" / folder.name).exists():
+    if _is_unfinished(cache, folder):
         return 2
     return 1 if folder.parent.name == "divergences" else 0

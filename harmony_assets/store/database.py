@@ -63,9 +63,11 @@ class Store:
         with self._explained(), self._holds.frozen() as held:
             yield held
 
-    def release(self) -> None:
+    def release(self, failure: BaseException | None = None) -> None:
         self.claimed = None
-        self.claims.close()
+        self.claims.__exit__(
+            type(failure) if failure else None, failure, failure.__traceback__ if failure else None
+        )
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

@@ -14,7 +14,7 @@ _MLFLOW = {
                            FROM logged_model_metrics JOIN logged_models USING (model_id)""",
     "links": "SELECT source_type, destination_type FROM inputs",
 }
-_VARYING = {"seconds", "target", "link"}
+_VARYING = {"seconds", "target", "ticket", "link"}
 
 
 def store_rows(home):

@@ -70,11 +70,13 @@ def test_room_is_made_for_what_is_coming_and_conversions_count_but_stay(tmp_path
     assert left(cache, names) == ["converted/x", "checkpoints/b"]
 
 
-def test_the_cache_gives_way_on_a_nearly_full_disk(tmp_path, monkeypatch):
-    cache = filled(tmp_path, "checkpoints/a")
+def test_on_a_nearly_full_disk_the_cache_gives_up_all_but_an_unfinished_pass(tmp_path, monkeypatch):
+    names = ["distributions/owner=a", "checkpoints/b"]
+    cache = filled(tmp_path, *names)
+    cache.set_unfinished("a", True)
     monkeypatch.setattr(budget, "RESERVE_BYTES", 2**60)
     cache.trim(20)
-    assert cache.size() == 0
+    assert left(cache, names) == names[:1]
 
 
 def test_another_process_pin_holds_until_that_process_is_killed(tmp_path):
@@ -92,18 +94,28 @@ def test_another_process_pin_holds_until_that_process_is_killed(tmp_path):
     assert cache.size() == 0
 
 
-def test_a_pair_over_the_budget_evicts_as_it_goes_runs_once_and_is_evicted_afterwards(
+def test_a_pair_over_the_budget_evicts_as_it_goes_never_starts_over_and_is_evicted_afterwards(
     home, other, quiz, monkeypatch
 ):
     monkeypatch.setattr(model_pass, "COMMIT_SECONDS", 0)
     session = Session(overrides={"cache.gigabytes": 10 * KILOBYTE, "model.batch_tokens": 1024})
     cache, (before,), seen = ArrayCache(home / "cache"), home.glob("cache/divergences/*"), []
     plan = make_plan(session, *register(session, [str(other)], [str(quiz)]))
-    session.report = lambda progress: progress.total and seen.append((progress.done, before.exists()))
+
+    def report(progress):
+        if progress.total:
+            seen.append((progress.done, before.exists()))
+            if len(seen) == 3:
+                raise KeyboardInterrupt
+
+    session.report = report
+    with pytest.raises(KeyboardInterrupt):
+        run_passes(session, plan)
     for stage in (run_passes, build_graph, find_subdomains):
         stage(session, plan)
         cache.trim(0)  # as another process might
-    assert (seen[0], seen[-1], len(dict(seen))) == ((0, True), (90, False), len(seen))
+    assert (seen[0], seen[-1]) == ((0, True), (90, False))
+    assert [done for done, _ in seen].count(0) == 1
     assert cache.distributions(plan.scores.id).rows == 90
     session.store.publish()
     assert cache.size() < 1000
