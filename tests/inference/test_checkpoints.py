@@ -10,9 +10,10 @@ from safetensors.numpy import load_file, save_file
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.inference import digests
-from harmony_assets.inference.checkpoints import locate
+from harmony_assets.inference.checkpoints import check_folder, locate
 from harmony_assets.inference.options import LoadOptions
-from tests.inference.reference import Reference
+from harmony_assets.inference.progress import step_in_name
+from tests.inference.reference import PROMPTS, Reference, collect, scorer_for
 
 
 @pytest.fixture
@@ -120,6 +121,8 @@ def test_a_missing_file_is_named(folder, find, name, message):
     (folder / name).unlink()
     with pytest.raises(HarmonyError, match=message):
         find(folder)
+    with pytest.raises(HarmonyError, match=message):
+        check_folder(folder, LoadOptions())
 
 
 @pytest.mark.parametrize(
@@ -154,3 +157,25 @@ def test_an_adapter_is_not_mistaken_for_its_base(folder, find):
 def test_a_path_that_is_not_there_is_not_sought_on_the_hub(find, source):
     with pytest.raises(HarmonyError, match="There is no folder"):
         find(source)
+
+
+def test_a_configured_tokenizer_serves_only_a_checkpoint_without_one(tiny, sharded, find):
+    own = find(sharded).id
+    assert find(sharded, tokenizer="/no/such/folder").id == own
+    for path in sharded.glob("tokenizer*"):
+        path.unlink()
+    assert find(sharded, tokenizer=str(tiny())).id == own
+    lent, whole = (collect(scorer_for(one, tokenizer=str(tiny())), PROMPTS)[0] for one in (sharded, tiny()))
+    assert [item.log_likelihoods for item in lent] == [item.log_likelihoods for item in whole]
+
+
+def test_a_step_is_read_only_from_a_name_that_states_one():
+    names = [
+        "checkpoint-0",
+        "global_step20",
+        "stage1-step1000-tokens5B",
+        "step-3.5-flash",
+        "nextstep1",
+        "main",
+    ]
+    assert [step_in_name(name) for name in names] == [0, 20, 1000, None, None, None]

@@ -14,6 +14,7 @@ from huggingface_hub import constants
 from harmony_assets.errors import HarmonyError, TransientError
 from harmony_assets.inference.checkpoints import locate
 from harmony_assets.inference.options import LoadOptions
+from tests.tiny_models import tiny_adapter
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -163,3 +164,28 @@ def test_pickled_weights_are_refused_before_they_are_fetched(hub, find):
     with pytest.raises(HarmonyError, match="--allow-pickle"):
         find("org/tiny")
     assert hub.fetched == {"config.json"}
+
+
+def test_an_adapter_may_be_on_the_hub_and_so_may_its_base(hub, find, tiny, tmp_path):
+    tiny_adapter(tmp_path / "adapter", tiny())
+    expected, config = find(tmp_path / "adapter").id, tmp_path / "adapter" / "adapter_config.json"
+    published = shutil.copytree(tmp_path / "adapter", tmp_path / "published")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"base_model_name_or_path": "org/tiny"}))
+    assert (find(config.parent).id, find(config.parent).revision) == (expected, None)
+    hub.folder, hub.commit = published, "b" * 40
+    assert (find("hf://org/tiny").id, find("org/tiny").revision) == (expected, hub.commit)
+    unplug(hub)
+    assert find("org/tiny").id == expected
+
+
+def test_a_model_that_was_logged_by_reference_is_read_at_its_commit(hub, find, tmp_path):
+    flavour = {f"{part}_name": "org/tiny" for part in ("source_model", "tokenizer")}
+    flavour |= {f"{part}_revision": hub.commit for part in ("source_model", "tokenizer")}
+    (tmp_path / "MLmodel").write_text(json.dumps({"flavors": {"transformers": flavour}}))
+    assert (find(tmp_path).id, find(tmp_path).revision) == (find(hub.folder).id, hub.commit)
+
+
+def test_only_the_tokenizer_is_fetched_for_a_checkpoint_without_one(hub, find, tmp_path):
+    bare = shutil.copytree(hub.folder, tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
+    assert locate(str(bare), LoadOptions(tokenizer="org/tiny"), tmp_path).id == find(hub.folder).id
+    assert hub.fetched == {"config.json", "tokenizer.json", "tokenizer_config.json"}
