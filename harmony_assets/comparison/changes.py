@@ -66,6 +66,6 @@ def describe_changes(
 
     flips = tuple(
         Flip(layout.item_ids[at], None if labels is None else int(labels[at]), bool(turns[at] < 0))
-        for at in np.flatnonzero(turns)
+        for at in np.flatnonzero(turns).tolist()
     )
     return change(None, overall), tuple(change(*part) for part in parts.items()), flips

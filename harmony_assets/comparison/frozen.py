@@ -65,9 +65,10 @@ def to_text(frozen: FrozenSet) -> str:
 
 def read_frozen(path: Path) -> FrozenSet:
     try:
-        data = path.read_bytes()
-        document: Any = json.loads(data)
-    except (OSError, ValueError, RecursionError) as error:
+        document: Any = json.loads(path.read_bytes())
+    except OSError as error:
+        raise _refusal(path, str(error.strerror).lower()) from error
+    except (ValueError, RecursionError) as error:
         raise _refusal(path, str(error)) from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise _refusal(path, f'its "format" is not "{FORMAT}"')

@@ -52,7 +52,9 @@ def paired_difference(first: Floats, second: Floats, families: Ints | None = Non
     (-0.833, 0.167, 0.03125)
     """
     gaps = np.asarray(second, dtype=np.float64) - first
-    totals = gaps if families is None else np.bincount(np.unique(families, return_inverse=True)[1], gaps)
+    totals = gaps
+    if families is not None:
+        totals = np.bincount(np.unique(families, return_inverse=True)[1], gaps).astype(np.float64)
     value = float(gaps.mean())
     return Difference(
         n=len(gaps),

@@ -1,6 +1,7 @@
 """Freezing subdomains under a name, and laying a frozen set over a benchmark's items."""
 
 import difflib
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,13 @@ from harmony_assets.store.files import replacing
 from harmony_assets.store.scored import ScoredPair, load_item_set
 from harmony_assets.store.subdomains import Member, Subdomain, SubdomainSet, load_subdomain_set
 
+_OF_A_RUN = re.compile(r"run-.*-[0-9a-f]{6}")
+
+
+def series_set_name(series: str) -> str:
+    """What a watched run's own frozen set is called. The hash parts runs whose slugs are the same."""
+    return f"run-{slugify(series)[-45:].lstrip('-')}-{content_id(series)[:6]}"
+
 
 def freeze(store: Store, name: str, pairs: Sequence[ScoredPair], *, replace: bool = False) -> list[Division]:
     """All of the pairs' subdomains are frozen, or none. Freezing the same ones again changes nothing."""
@@ -32,6 +40,8 @@ def freeze(store: Store, name: str, pairs: Sequence[ScoredPair], *, replace: boo
             f'"{name}" cannot be the name of a frozen set.\n'
             f"Use up to 60 small letters, digits, - and _, as in {slugify(name).lstrip('_-') or 'v1'}."
         )
+    if _OF_A_RUN.fullmatch(name):
+        raise HarmonyError(f"Names like {name} are kept for watched runs' own sets.\nChoose another name.")
     divisions = [division_of(store, pair) for pair in pairs]
     with store.lock("frozen"):
         held = [entry for entry in stored.entries(store) if entry.name == name]
@@ -66,11 +76,13 @@ def division_of(store: Store, pair: ScoredPair) -> Division:
 def export(store: Store, name: str, path: Path) -> FrozenSet:
     divisions, private = named_set(store, name).benchmarks, stored.private_benchmarks(store, name)
     shared = FrozenSet(name, tuple(part.shareable(private=part.benchmark in private) for part in divisions))
+    if path.exists() and not path.is_file():
+        raise HarmonyError(f"{path} is not a file.\nGive --out the path of a file.")
     try:
         with replacing(path.resolve()) as draft:
             draft.write_text(to_text(shared), "utf-8")
-    except (OSError, ValueError) as error:
-        raise HarmonyError(f"Cannot write {path}: {error}.\nGive the path of a file.") from error
+    except OSError as error:
+        raise HarmonyError(f"Cannot write {path}: {error.strerror}.\nGive --out another path.") from error
     return shared
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harmony_assets.benchmarks.items import Item
-from harmony_assets.benchmarks.spec import slugify
 from harmony_assets.comparison.records import Comparison, Review
 from harmony_assets.errors import HarmonyError, TransientError
 from harmony_assets.ids import content_id
@@ -70,11 +69,6 @@ def review_pair(session: Session, pair: Pair) -> Reviewed | None:
     if stored is None:
         raise TransientError(f"The result of {pair} changed during its review.\nMaterialize it again.")
     return Reviewed(stored, case.basis, computed)
-
-
-def series_set_name(series: str) -> str:
-    """What a watched run's own frozen set is called. The hash parts runs whose slugs are the same."""
-    return f"run-{slugify(series)[-45:].lstrip('-')}-{content_id(series)[:6]}"
 
 
 def _case(session: Session, series: str, pair: Pair) -> _Case:
@@ -152,7 +146,7 @@ def _reference_set(store: Store, case: _Case, items: Sequence[Item]) -> tuple[Su
     if case.member.subdomains:
         chosen = frozen.find_set(store, case.member.subdomains)
     else:
-        name = series_set_name(case.member.series)
+        name = frozen.series_set_name(case.member.series)
         chosen = load_frozen(store, name, pair.benchmark)
         if not frozen.covering(chosen, pair.benchmark, items):
             own = load_subdomain_set(store, pair.subdomain_set_id)

@@ -49,7 +49,8 @@ def plot_changes(compared: BenchmarkComparison, baseline: str, candidate: str) -
     for row, change in enumerate(changes):
         marker, colour = styles[change.verdict]
         if change.corrected_interval:
-            axes.hlines(row, *(100 * end for end in change.corrected_interval), color=colour)
+            low, high = change.corrected_interval
+            axes.hlines(row, 100 * low, 100 * high, color=colour)
         axes.plot(100 * change.difference, row, marker, color=colour, label=change.verdict)
     axes.axvline(0, color="black", linewidth=1)
     labels = [f"{_short(change.name, 44)} ({change.size:,})" for change in changes]

@@ -117,6 +117,8 @@ def test_a_frozen_set_is_replaced_only_when_asked(session, cli, sql, file, tmp_p
     assert compare("old", "new", "exam", subdomains="v1").benchmarks[0].subdomains[0].lost == 0
     assert len(sql(listed)) == 2
     assert "as in my-set" in cli("freeze", "My Set", "-m", "old").err
+    assert "watched runs" in cli("freeze", "run-mine-123abc", "-m", "old").err
+    assert "not a file" in cli("export", "v1", "--out", tmp_path).err
 
 
 def test_a_set_does_not_fit_reworded_or_further_items(session, cli, file, tmp_path):
