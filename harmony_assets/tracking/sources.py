@@ -64,23 +64,25 @@ def _version(client: MlflowClient, address: Address, hops: int) -> Source:
     if version is None:
         which = f'alias "{address.alias}"' if address.alias else f"version {address.number}"
         raise NotInMlflowError(f'{which} of a model "{address.name}"')
-    name, number = version.name, int(version.version)
+    name, number, origin = version.name, int(version.version), version.source or ""
     uri = f"models:/{name}/{number}"
     if version.status != "READY":
         kind = TransientError if version.status == "PENDING_REGISTRATION" else HarmonyError
         raise kind(f"{uri} is not ready: its status is {version.status}.\nWait, or register it again.")
+    if not origin:  # an empty path would be read as the working directory
+        raise HarmonyError(f"{uri} has no source.\nRegister it again, with the place of its files.")
     # `model_id` is empty or the text "None", by backend, so only the source tells what was registered.
-    if is_mlflow_uri(version.source):
+    if is_mlflow_uri(origin):
         try:
-            inner = _follow(client, parse_uri(version.source), hops - 1)
+            inner = _follow(client, parse_uri(origin), hops - 1)
         except NotInMlflowError:  # the files outlive the record of a deleted logged model
             location = client.get_model_version_download_uri(name, str(number))
             if is_mlflow_uri(location):
                 raise
             inner = Source(uri, "", Link(), location)
     else:
-        step = step_in_name(version.source.rstrip("/").rpartition("/")[2].rpartition("@")[2])
-        inner = Source(uri, "", Link(), version.source, named_step=step)
+        step = step_in_name(origin.rstrip("/").rpartition("/")[2].rpartition("@")[2])
+        inner = Source(uri, "", Link(), origin, named_step=step)
     run = None if inner.stands_for else version.run_id or inner.link.run
     return replace(
         inner,

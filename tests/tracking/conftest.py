@@ -29,7 +29,8 @@ class Team:
         name = name or self.name
         if name not in [model.name for model in self.client.search_registered_models()]:
             self.client.create_registered_model(name)
-        version = self.client.create_model_version(name, source, self.run, tags=tags)
+        logged = source.removeprefix("models:/") if source.startswith("models:/m-") else None
+        version = self.client.create_model_version(name, source, self.run, tags=tags, model_id=logged)
         return f"models:/{name}/{version.version}"
 
     def upload(self, folder, path):
