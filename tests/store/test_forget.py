@@ -9,14 +9,20 @@ from harmony_assets import results, score
 from harmony_assets.defs.forget import grid
 from harmony_assets.defs.instance import open_instance
 from harmony_assets.pipeline.assessment import assess_pair
+from harmony_assets.pipeline.frozen import freeze
 from harmony_assets.pipeline.model_pass import run_passes
-from harmony_assets.pipeline.plan import make_plan
+from harmony_assets.pipeline.plan import Pair, make_plan
 from harmony_assets.pipeline.request import register
+from harmony_assets.pipeline.review import review_pair
 from harmony_assets.pipeline.session import Session
 from harmony_assets.pipeline.subdomains import build_graph, find_subdomains
+from harmony_assets.records import Membership
 from harmony_assets.settings.workspace import Workspace
 from harmony_assets.store import forget
 from harmony_assets.store.database import Store
+from harmony_assets.store.frozen import entries
+from harmony_assets.store.scored import scored_pairs
+from harmony_assets.store.series import save_membership
 from tests.durability.contents import mlflow_rows, store_rows
 from tests.quizzes import quiz_rows, write_jsonl
 
@@ -89,6 +95,20 @@ def test_what_others_use_stays_until_they_are_forgotten_too(home, tiny, other, q
     assert cli("forget", "-m", "other", "-m", "tiny", "-y").code == 0
     assert [table for table, rows in store_rows(home).items() if rows] == []
     assert [path.name for path in cached(home)] == ["owner=none"]
+
+
+def test_a_named_frozen_set_stays_and_a_watched_runs_own_goes_with_its_benchmark(home, cli):
+    session = Session()
+    save_membership(session.store, Membership("tiny", "run", 1, 1, None, None, 1))
+    review_pair(session, Pair("tiny", "quiz"))
+    freeze(session.store, "v1", scored_pairs(session.store, ["tiny"]))
+    assert [len(store_rows(home)[table]) for table in ("frozen", "reviews")] == [2, 1]
+
+    assert cli("forget", "-m", "tiny", "-y").code == 0
+    left = {table: len(rows) for table, rows in store_rows(home).items() if rows}
+    assert left == {"benchmarks": 1, "item_sets": 1, "items": 90, "frozen": 2}
+    assert "keywords: v1." in cli("forget", "-b", "quiz", "-y").out
+    assert [entry.name for entry in entries(session.store)] == ["v1"]
 
 
 def test_a_run_in_progress_is_not_disturbed(home, tiny, other, quiz, cli):
