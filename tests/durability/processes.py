@@ -3,11 +3,9 @@
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 import time
 import traceback
-from collections import Counter
 
 _LIBRARIES = [
     "harmony_assets.settings.workspace",
@@ -20,7 +18,7 @@ _LIBRARIES = [
     "sklearn.cluster",
     "scipy.stats",
 ]
-_TICK = 0.002
+_TICK = 0.004
 _WRITERS = {"_transaction", "publish", "put", "append"}
 
 # By the innermost frame of Harmony's own, in the order in which a pair goes through them.
@@ -69,21 +67,27 @@ def _run(home, log, arguments, kill_at):
 
     model_pass.COMMIT_SECONDS = 0  # a tiny model's pass then has several shards, as a real one's does
     if kill_at:
-        threading.Thread(target=_kill, args=(threading.get_ident(), *kill_at), daemon=True).start()
+        _arm(*kill_at)
     main(arguments)
 
 
-def _kill(thread, stage, seconds):
-    """Looks at the stack, so nothing is patched, and a kill can land inside any library call."""
-    spent, last = Counter(), time.monotonic()
-    while True:
-        time.sleep(_TICK)
-        now, (found, place) = time.monotonic(), _whereabouts(sys._current_frames()[thread])
-        spent[found] += min(now - last, 5 * _TICK)
-        last = now
-        if found == stage and spent[stage] >= seconds:
+def _arm(stage, seconds):
+    """Samples the stack by CPU time, so nothing is patched, and a busy machine does not move the kill."""
+    spent, last = 0.0, time.process_time()
+
+    def sample(_, frame):
+        nonlocal spent, last
+        now, (found, place) = time.process_time(), _whereabouts(frame)
+        spent, last = spent + (now - last) * (found == stage), now
+        if found == stage and spent >= seconds:
+            signal.signal(signal.SIGPROF, signal.SIG_IGN)
             os.write(2, f"\nkilled in {place}\n".encode())
-            os.killpg(0, signal.SIGKILL)
+            # From a thread, so that it can land inside a library's call.
+            threading.Timer(_TICK, os.killpg, (0, signal.SIGKILL)).start()
+
+    signal.signal(signal.SIGPROF, sample)
+    signal.siginterrupt(signal.SIGPROF, False)
+    signal.setitimer(signal.ITIMER_PROF, _TICK, _TICK)
 
 
 def _counts(path, functions):

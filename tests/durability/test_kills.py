@@ -9,8 +9,8 @@ from tests.quizzes import quiz_rows, write_jsonl
 from tests.tiny_models import tiny_checkpoint
 
 CHECKPOINTS = 5
-# The longest wait within a stage: about what one pair spends there, so that work is left for every kill.
-SECONDS = {"dagster": 1.5, "pass": 0.03, "store": 0.8, "clustering": 0.4, "mlflow": 0.8}
+# The most CPU time in a stage before its kill: less than a pair takes, so that work is left for every kill.
+SECONDS = {"dagster": 0.8, "pass": 0.015, "store": 0.4, "clustering": 0.15, "mlflow": 0.4}
 SETTINGS = """
 [model]
 batch_tokens = 512
@@ -33,13 +33,13 @@ def test_twenty_kills_end_with_the_rows_of_an_undisturbed_run(tmp_path):
         home.mkdir()
         (home / "harmony.toml").write_text(SETTINGS.format(folder=tmp_path / "run"))
 
+    undisturbed = Harmony(calm, tmp_path / "calm.log", command)
     draw = random.Random(0)
     for stage in [*SECONDS] * 4:
         process = Harmony(killed, log, command, kill_at=(stage, draw.uniform(0, SECONDS[stage])))
         assert process.wait() == -signal.SIGKILL, process.output
         print(stage, process.output.splitlines()[-1], flush=True)
-    for home in (killed, calm):
-        process = Harmony(home, log, command)
+    for process in (Harmony(killed, log, command), undisturbed):
         assert process.wait() == 0, process.output
         assert "Warning" not in process.output
 
