@@ -12,17 +12,29 @@ from harmony_assets.errors import HarmonyError
 if TYPE_CHECKING:
     from harmony_assets.api import compare, results, score
     from harmony_assets.comparison.records import Comparison
+    from harmony_assets.defs.definitions import dagster_definitions
     from harmony_assets.measure import harmony
     from harmony_assets.method.assessment import Harmony
     from harmony_assets.records import Result
 
-__all__ = ["Comparison", "Harmony", "HarmonyError", "Result", "compare", "harmony", "results", "score"]
+__all__ = [
+    "Comparison",
+    "Harmony",
+    "HarmonyError",
+    "Result",
+    "compare",
+    "dagster_definitions",
+    "harmony",
+    "results",
+    "score",
+]
 
 _HOMES = {
     "Comparison": "comparison.records",
     "Harmony": "method.assessment",
     "Result": "records",
     "compare": "api",
+    "dagster_definitions": "defs.definitions",
     "harmony": "measure",
     "results": "api",
     "score": "api",

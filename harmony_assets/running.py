@@ -36,6 +36,12 @@ def score_pairs(session: Session, pairs: Sequence[Pair]) -> Scored:
             failures = {pair: error for pair, error in materialize_pairs(session, instance, stale) if error}
     undelivered = deliver(session)
     session.store.publish()
+    return Scored(
+        results_of(session, [pair for pair in pairs if pair not in failures]), failures, undelivered
+    )
+
+
+def results_of(session: Session, pairs: Sequence[Pair]) -> list[Result]:
     stored = load_results(session.store, [pair.model for pair in pairs], [pair.benchmark for pair in pairs])
     by_pair = {Pair(result.model, result.benchmark): result for result in stored}
-    return Scored([by_pair[pair] for pair in pairs if pair not in failures], failures, undelivered)
+    return [by_pair[pair] for pair in pairs]

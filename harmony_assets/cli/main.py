@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from harmony_assets.cli import score, show, sql, up
+from harmony_assets.cli import compare, forget, init, score, show, sql, status, subdomains, up, watch
 from harmony_assets.cli.output import say
 from harmony_assets.errors import HarmonyError
 from harmony_assets.settings.workspace import switch_off_telemetry
@@ -18,7 +18,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (score.score, show.show, sql.sql, up.up):
+for command in (
+    score.score,
+    show.show,
+    compare.compare,
+    sql.sql,
+    subdomains.freeze,
+    subdomains.export,
+    init.init,
+    up.up,
+    watch.watch,
+    status.status,
+    forget.forget,
+):
     app.command()(command)
 
 

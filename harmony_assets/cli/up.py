@@ -15,9 +15,9 @@ def up(
         int | None, Option(min=1, max=65535, help="By default, the first free one from 5000.")
     ] = None,
 ) -> None:
-    """Start Dagster's UI and daemon and MLflow's UI, on this machine only. Ctrl-C stops them all."""
+    """Start the sensors and Dagster's and MLflow's UIs, on this machine only. Ctrl-C stops them all."""
     from harmony_assets.pipeline.session import Session
-    from harmony_assets.stack import running_stack
+    from harmony_assets.stack.servers import running_stack
 
     session = Session()
     say(f"Starting, with the workspace {session.workspace.home} …")

@@ -9,15 +9,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
+from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
+from harmony_assets.benchmarks.spec import slugify
 from harmony_assets.errors import HarmonyError
 from harmony_assets.inference.options import LoadOptions
 from harmony_assets.method.settings import ClusterSettings, GraphSettings, StatisticsSettings
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+from harmony_assets.settings.benchmarks import BenchmarkEntry
+from harmony_assets.settings.section import Section
+from harmony_assets.settings.watch import WatchSettings
 
 
 class MlflowSettings(Section):
@@ -43,6 +44,18 @@ class Config(Section):
     mlflow: MlflowSettings = MlflowSettings()
     cache: CacheSettings = CacheSettings()
     regression: RegressionSettings = RegressionSettings()
+    watch: WatchSettings = WatchSettings()
+    benchmarks: dict[str, BenchmarkEntry] = Field(default_factory=dict)
+
+    @field_validator("benchmarks")
+    @classmethod
+    def _slugs(cls, entries: dict[str, BenchmarkEntry]) -> dict[str, BenchmarkEntry]:
+        for name in entries:
+            if name != slugify(name) or name in CATALOG or name in PACKAGED:
+                raise ValueError(
+                    f'"{name}" needs another name: of a-z, 0-9, _ and -, and not one of the catalog\'s'
+                )
+        return entries
 
 
 Bound = tuple[Callable[[float], bool], str]
@@ -78,12 +91,12 @@ _BOUNDS: dict[str, Bound] = {
 def load_config(path: Path, overrides: Mapping[str, object] | None = None) -> Config:
     """`overrides` has dotted keys, such as `statistics.bandwidth`. They win over the file, unless None."""
     tables = _read(path)
-    config = _validate(tables, f"{path}: ")
+    config = _validate(tables, path.parent, f"{path}: ")
     given = {key: value for key, value in (overrides or {}).items() if value is not None}
     for key, value in given.items():
         table, name = key.split(".")
         tables.setdefault(table, {})[name] = value
-    return _validate(tables, "") if given else config
+    return _validate(tables, path.parent, "") if given else config
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -96,11 +109,13 @@ def _read(path: Path) -> dict[str, Any]:
         raise HarmonyError(f"{path} cannot be read: {error}.\nFix it, and save it as UTF-8.") from error
 
 
-def _validate(tables: dict[str, Any], where: str) -> Config:
+def _validate(tables: dict[str, Any], home: Path, where: str) -> Config:
     try:
-        config = Config.model_validate(tables)
+        config = Config.model_validate(tables, context={"home": home})
     except ValidationError as error:
-        raise HarmonyError(where + _explain(error.errors()[0])) from None
+        # A misspelt key also makes the right one missing, and is the better thing to name.
+        first = min(error.errors(), key=lambda found: found["type"] == "missing")
+        raise HarmonyError(where + _explain(first)) from None
     for key, (holds, allowed) in _BOUNDS.items():
         table, name = key.split(".")
         value = getattr(getattr(config, table), name)
@@ -119,13 +134,15 @@ def _explain(error: Mapping[str, Any]) -> str:
     if error["type"] == "missing":
         return f"{key} is missing.\nAdd it."
     if error["type"] not in ("extra_forbidden", "unexpected_keyword_argument"):
-        return (
-            f"{key} cannot be {error['input']!r}.\n{error['msg'].removeprefix('Value error, ').rstrip('.')}."
-        )
+        value = "as it is" if isinstance(error["input"], dict) else repr(error["input"])
+        return f"{key} cannot be {value}.\n{error['msg'].removeprefix('Value error, ').rstrip('.')}."
     known = _keys(Config)
+    if names[0] == "benchmarks":
+        known = [name.replace("benchmarks.", f"benchmarks.{names[1]}.") for name in known]
     siblings = [name for name in known if name.split(".")[:-1] == names[:-1]]
     elsewhere = [name for name in known if name.split(".")[-1] == names[-1]]
-    close = difflib.get_close_matches(key.lower(), siblings, n=1, cutoff=0.75) or elsewhere
+    last = {name.split(".")[-1]: name for name in siblings}
+    close = [last[name] for name in difflib.get_close_matches(names[-1].lower(), last, n=1)] or elsewhere
     hint = f"Did you mean {close[0]}?" if close else f"The keys there are {', '.join(siblings)}."
     return f"there is no setting {key}.\n{hint}"
 

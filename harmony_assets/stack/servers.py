@@ -1,0 +1,180 @@
+"""The servers that `harmony up` starts, watches and stops."""
+
+import contextlib
+import http.client
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+from filelock import Timeout
+
+from harmony_assets.defs.instance import open_instance
+from harmony_assets.defs.orphans import LOCATION, clear_orphans
+from harmony_assets.errors import HarmonyError
+from harmony_assets.pipeline.session import Session
+from harmony_assets.stack.family import Family
+from harmony_assets.tracking.client import artifact_root
+from harmony_assets.tracking.runs import Tracker
+from harmony_assets.tracking.target import without_password
+
+HOST = "127.0.0.1"
+_START_SECONDS = 180
+_STOP_SECONDS = 15
+
+
+@dataclass
+class _Server:
+    name: str
+    port: int
+    health: str
+    log: Path
+    process: psutil.Popen
+
+    def check_alive(self) -> None:
+        if self.process.poll() is not None:
+            last = "\n".join(self.log.read_text(errors="replace").strip().splitlines()[-3:])
+            raise HarmonyError(f"{self.name} stopped:\n{last}\nIts whole log is {self.log}.")
+
+    def answers(self) -> bool:
+        with contextlib.closing(http.client.HTTPConnection(HOST, self.port, timeout=5)) as connection:
+            try:
+                connection.request("GET", self.health)
+                return connection.getresponse().status == 200
+            except (OSError, http.client.HTTPException):
+                return False
+
+
+@dataclass
+class Stack:
+    family: Family
+    addresses: dict[str, str] = field(default_factory=dict)
+    servers: list[_Server] = field(default_factory=list)
+
+    def wait(self) -> None:
+        """Until Ctrl-C, or until a server dies."""
+        while True:
+            self.check()
+            time.sleep(1)
+
+    def check(self) -> None:
+        self._trace()
+        for server in self.servers:
+            server.check_alive()
+
+    def stop(self) -> None:
+        self._trace()
+        for server in self.servers:
+            with contextlib.suppress(psutil.Error):
+                server.process.terminate()
+        with contextlib.suppress(KeyboardInterrupt):  # a second Ctrl-C ends the wait
+            psutil.wait_procs([server.process for server in self.servers], _STOP_SECONDS)
+        self.family.kill()
+
+    def _trace(self) -> None:
+        self.family.adopt([server.process for server in self.servers])
+
+
+@contextlib.contextmanager
+def running_stack(session: Session, dagster_port: int | None, mlflow_port: int | None) -> Iterator[Stack]:
+    """Yields once every server answers."""
+    lock = session.store.lock("up")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise HarmonyError(
+            "`harmony up` is already running on this workspace.\nUse that one, or stop it."
+        ) from None
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    stack = Stack(Family(session.workspace.home / "store" / "servers.json"))
+    try:
+        stack.family.kill()  # servers outlive a `harmony up` that was killed
+        _start_dagster(session, stack, _port(dagster_port, 3000, "--dagster-port", avoid=mlflow_port))
+        _start_mlflow(session, stack, mlflow_port)
+        deadline = time.monotonic() + _START_SECONDS
+        for server in stack.servers:
+            while not server.answers():
+                stack.check()
+                if time.monotonic() > deadline:
+                    raise HarmonyError(
+                        f"{server.name} did not start in {_START_SECONDS} seconds.\nSee {server.log}."
+                    )
+                time.sleep(0.3)
+        yield stack
+    finally:
+        stack.stop()
+        lock.release()
+
+
+def _start_dagster(session: Session, stack: Stack, port: int) -> None:
+    with open_instance(session.workspace) as instance:
+        clear_orphans(session, instance, stack_is_down=True)
+    arguments = ["dagster", "dev", "--module-name", LOCATION]
+    stack.servers.append(_spawn(session, "Dagster", port, "/server_info", arguments))
+    stack.addresses["Dagster"] = f"http://{HOST}:{port}"
+
+
+def _start_mlflow(session: Session, stack: Stack, asked_port: int | None) -> None:
+    workspace = session.workspace
+    root = artifact_root(workspace)
+    if root is None:
+        stack.addresses["MLflow"] = without_password(workspace.mlflow_uri)
+        return
+    port = _port(asked_port, 5000, "--mlflow-port", avoid=stack.servers[0].port)
+    experiment = Tracker(workspace, session.config.mlflow.experiment).experiment_id
+    arguments = [
+        "mlflow",
+        "server",
+        "--workers",
+        "1",
+        "--default-artifact-root",
+        root,
+        "--no-serve-artifacts",
+    ]
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": workspace.mlflow_uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    stack.servers.append(_spawn(session, "MLflow", port, "/health", arguments, settings))
+    stack.addresses["MLflow"] = (
+        f"http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+    )
+
+
+def _spawn(
+    session: Session,
+    name: str,
+    port: int,
+    health: str,
+    arguments: list[str],
+    settings: dict[str, str] | None = None,
+) -> _Server:
+    log = session.workspace.logs / f"{name.lower()}.log"
+    log.parent.mkdir(exist_ok=True)
+    with log.open("wb") as output:
+        process = psutil.Popen(
+            [sys.executable, "-m", *arguments, "--host", HOST, "--port", str(port)],
+            cwd=log.parent,  # Dagster imports from its working directory, and this one has no code
+            env=session.workspace.environment() | (settings or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+    return _Server(name, port, health, log, process)
+
+
+def _port(asked: int | None, first: int, option: str, avoid: int | None) -> int:
+    for port in [asked] if asked else range(first, first + 100):
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((HOST, port))
+            if port != avoid:
+                return port
+    raise HarmonyError(f"Port {asked or first} is in use.\nChoose another with {option}.")

@@ -1,0 +1,69 @@
+"""One tick of watching, run to the end in this process."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harmony_assets.pipeline.delivery import deliver
+from harmony_assets.pipeline.plan import Pair
+from harmony_assets.pipeline.session import Session
+from harmony_assets.records import Result
+from harmony_assets.running import results_of
+from harmony_assets.store.reviews import load_review
+from harmony_assets.watch.candidates import Candidate, Scope
+from harmony_assets.watch.folders import SETTLING
+from harmony_assets.watch.progress import count_start
+from harmony_assets.watch.queue import tick
+from harmony_assets.watch.scoring import Outcome
+
+
+@dataclass(frozen=True)
+class Watched:
+    results: list[Result]  # shareable, since what an unattended job prints ends in a log
+    regressions: dict[Pair, str]
+    failures: list[str]  # of this tick
+    notes: list[str]
+
+
+def watch_once(session: Session, scope: Scope, *, retry: bool, patient: bool) -> Watched:
+    """One tick of the sensors' logic, with its runs made in this process."""
+    found = tick(session, scope=scope, patient=patient, retry=retry)
+    ended = [entry for entry in found.changed if entry.state == "failed"]
+    if not patient and any(entry.reason == SETTLING for entry in found.entries):
+        time.sleep(session.config.watch.settle_seconds)  # so that a job can score what it has just saved
+        found = tick(session, scope=scope, patient=patient)
+    outcomes = _run_checkpoints(session, found.due) if found.due else []
+    ended += [entry for outcome in outcomes for entry in outcome.entries if entry.reason]
+    notes = [*found.notes, *(note for outcome in outcomes for note in outcome.notes), *deliver(session)]
+    notes += [
+        f"Waiting: {entry.source}. {entry.reason}" for entry in found.entries if entry.state == "waiting"
+    ]
+    session.store.publish()
+    scored = [pair for outcome in outcomes for pair in outcome.scored]
+    touched = dict.fromkeys([*scored, *(pair for outcome in outcomes for pair in outcome.reviewed)])
+    reviews = {pair: load_review(session.store, pair.model, pair.benchmark) for pair in touched}
+    failures = [f"Failed: {entry.source}. {entry.reason}" for entry in ended]
+    return Watched(
+        results=[result.shareable() for result in results_of(session, scored)],
+        regressions={
+            pair: review.shareable().summary
+            for pair, review in reviews.items()
+            if review and review.outcome == "regressed"
+        },
+        failures=list(dict.fromkeys([*found.problems, *failures])),
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+def _run_checkpoints(session: Session, candidates: Sequence[Candidate]) -> list[Outcome]:
+    from harmony_assets.defs.instance import open_instance
+    from harmony_assets.defs.orphans import clear_orphans
+    from harmony_assets.defs.watching import run_checkpoint
+
+    outcomes = []
+    with open_instance(session.workspace) as instance:
+        clear_orphans(session, instance)
+        for candidate in candidates:
+            count_start(session, candidate)
+            outcomes.append(run_checkpoint(session, instance, candidate))
+    return outcomes

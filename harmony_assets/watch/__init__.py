@@ -1,0 +1,1 @@
+"""Finding new checkpoints, and keeping the queue of what is to be scored. No Dagster."""

@@ -1,0 +1,145 @@
+"""One tick: look at what is watched, and bring the queue up to date."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from harmony_assets.errors import HarmonyError
+from harmony_assets.pipeline.benchmarks import check_benchmark
+from harmony_assets.pipeline.session import Session
+from harmony_assets.store import watched
+from harmony_assets.store.watched import Entry, State
+from harmony_assets.watch.candidates import Candidate, Kind, Scope, Survey, kind_of
+from harmony_assets.watch.folders import readiness, survey_folders
+from harmony_assets.watch.progress import DELETED, MOST_STARTS, is_being_scored, settings_stamp
+from harmony_assets.watch.registry import survey_registry
+
+_SURVEYS = {"registry": survey_registry, "folders": survey_folders}
+
+
+@dataclass
+class Tick:
+    due: list[Candidate] = field(default_factory=list)  # in the order to score them
+    entries: list[Entry] = field(default_factory=list)
+    changed: list[Entry] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # what kept a look from being complete
+
+
+def tick(
+    session: Session,
+    kinds: Sequence[Kind] = ("registry", "folders"),
+    scope: Scope | None = None,
+    *,
+    save: bool = True,
+    patient: bool = True,
+    retry: bool = False,
+) -> Tick:
+    """Unless `patient`, a retry is due at once. With `retry`, what failed for good is queued again too."""
+    result, surveys = Tick(), {}
+    for kind in kinds:
+        try:
+            surveys[kind] = _SURVEYS[kind](session, scope or Scope())
+            result.notes += surveys[kind].notes
+        except HarmonyError as error:
+            result.problems.append(str(error))
+    candidates = {
+        candidate.source: candidate for survey in surveys.values() for candidate in survey.candidates
+    }
+    with session.store.lock("queue"):
+        before = {
+            key: entry for key, entry in watched.entries(session.store).items() if kind_of(key[0]) in kinds
+        }
+        wanted = {
+            entry.key: entry
+            for one in candidates.values()
+            for entry in _advanced(session, one, before, retry)
+        }
+        others = {key: _unwanted(entry, surveys) for key, entry in before.items() if key not in wanted}
+        result.entries = [*wanted.values(), *filter(None, others.values())]
+        result.changed = [entry for entry in result.entries if entry != before.get(entry.key)]
+        if save:
+            watched.save(
+                session.store, result.changed, [before[key] for key, entry in others.items() if not entry]
+            )
+    now = time.time()
+    due = [
+        entry
+        for entry in wanted.values()
+        if entry.state == "queued" and not (patient and (entry.retry_at or 0) > now)
+    ]
+    result.due = _in_order(_usable(session, due, result.problems), candidates)
+    return result
+
+
+def _advanced(
+    session: Session, candidate: Candidate, before: dict[tuple[str, str], Entry], retry: bool
+) -> list[Entry]:
+    entries, ready = [], None
+    for benchmark in candidate.benchmarks:
+        fresh = Entry(candidate.source, benchmark, candidate.series, candidate.stamp)
+        entry = before.get(fresh.key, fresh)
+        if entry.state == "running":
+            if is_being_scored(session, entry.source):
+                entries.append(entry)
+                continue
+            entry = replace(entry, state="queued", reason="Its run was cut off.")
+        another_try = entry.state == "failed" and (
+            retry or entry.settings != settings_stamp(session, candidate)
+        )
+        if entry.stamp != candidate.stamp or another_try:
+            entry = fresh
+        if entry is fresh or entry.state == "waiting":
+            ready = ready or _readiness(session, candidate)
+            entry = replace(
+                entry, state=ready[0], reason=ready[1], settings=settings_stamp(session, candidate)
+            )
+        if entry.state == "queued" and entry.starts >= MOST_STARTS:
+            reason = f"Its run was cut off {MOST_STARTS} times. It may be running out of memory."
+            entry = replace(entry, state="failed", reason=reason, settings=settings_stamp(session, candidate))
+        entries.append(entry)
+    return entries
+
+
+def _readiness(session: Session, candidate: Candidate) -> tuple[State, str | None]:
+    if candidate.hold:
+        return "waiting", candidate.hold
+    return (
+        readiness(candidate, session.config) if kind_of(candidate.source) == "folders" else ("queued", None)
+    )
+
+
+def _unwanted(entry: Entry, surveys: dict[Kind, Survey]) -> Entry | None:
+    """What becomes of an entry that this tick did not ask for. None: it leaves the queue."""
+    kind = kind_of(entry.source)
+    if entry.state in ("done", "failed") or kind not in surveys:
+        return entry
+    listed = entry.series in surveys[kind].series and entry.source not in surveys[kind].present
+    if listed if kind == "registry" else not Path(entry.source).exists():
+        return replace(entry, state="failed", reason=DELETED, settings=None)
+    return None
+
+
+def _usable(session: Session, due: list[Entry], problems: list[str]) -> list[Entry]:
+    """A benchmark that cannot be read is one problem, and not a failure of every checkpoint."""
+    broken = set()
+    for benchmark in dict.fromkeys(entry.benchmark for entry in due):
+        try:
+            check_benchmark(session, benchmark)
+        except HarmonyError as error:
+            broken.add(benchmark)
+            problems.append(str(error))
+    return [entry for entry in due if entry.benchmark not in broken]
+
+
+def _in_order(due: list[Entry], candidates: dict[str, Candidate]) -> list[Candidate]:
+    """The runs take turns, each with its newest checkpoint. One whose process keeps dying goes last."""
+    dying = {entry.source for entry in due if entry.starts > 2}
+    chosen = [candidates[source] for source in dict.fromkeys(entry.source for entry in due)]
+    turns: dict[str, int] = {}
+    order = {}
+    for candidate in sorted(chosen, key=lambda one: -one.rank):
+        turns[candidate.series] = turns.get(candidate.series, 0) + 1
+        order[candidate.source] = candidate.source in dying, turns[candidate.series], -candidate.changed
+    return sorted(chosen, key=lambda one: order[one.source])

@@ -1,0 +1,111 @@
+"""Scoring one watched checkpoint: loaded once for all its benchmarks, then compared with its neighbours."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from harmony_assets.errors import HarmonyError, TransientError
+from harmony_assets.pipeline.assessment import is_current
+from harmony_assets.pipeline.benchmarks import add_benchmark
+from harmony_assets.pipeline.models import add_model
+from harmony_assets.pipeline.plan import Pair, make_plan
+from harmony_assets.pipeline.review import stale_reviews
+from harmony_assets.pipeline.session import Session
+from harmony_assets.records import Membership
+from harmony_assets.store.series import save_membership
+from harmony_assets.store.watched import Entry
+from harmony_assets.watch.candidates import Candidate
+from harmony_assets.watch.conversion import converted
+from harmony_assets.watch.progress import claimed, settle
+
+Errors = dict[str, HarmonyError | None]  # by benchmark
+
+
+class Materialize(Protocol):
+    def __call__(
+        self, pairs: Sequence[Pair], *, reviews_only: bool = False
+    ) -> Iterable[tuple[Pair, HarmonyError | None]]: ...
+
+
+@dataclass
+class Outcome:
+    entries: list[Entry] = field(default_factory=list)
+    scored: list[Pair] = field(default_factory=list)
+    reviewed: list[Pair] = field(
+        default_factory=list
+    )  # other checkpoints' too, where this is their predecessor
+    notes: list[str] = field(default_factory=list)
+
+
+def score_checkpoint(session: Session, candidate: Candidate, materialize: Materialize) -> Outcome:
+    """Whatever goes wrong becomes this checkpoint's reason, and holds up no other."""
+    outcome = Outcome()
+    with claimed(session, candidate) as benchmarks:
+        errors: Errors = {}
+        try:
+            if benchmarks:
+                _score(session, candidate, benchmarks, materialize, errors, outcome)
+        except HarmonyError as error:
+            errors = {name: errors.get(name) or error for name in benchmarks}
+        except Exception as error:
+            logging.getLogger(__name__).exception("Scoring %s failed unexpectedly", candidate.source)
+            errors = dict.fromkeys(benchmarks, TransientError(f"{type(error).__name__}: {error}"))
+        outcome.entries = settle(session, candidate, errors)
+    return outcome
+
+
+def _score(
+    session: Session,
+    candidate: Candidate,
+    benchmarks: list[str],
+    materialize: Materialize,
+    errors: Errors,
+    outcome: Outcome,
+) -> None:
+    slugs = {}
+    for name in benchmarks:
+        try:
+            slugs[name] = add_benchmark(session, name, relative_to=session.workspace.home)
+        except HarmonyError as error:
+            errors[name] = error
+    if not slugs:
+        return
+    baseline = _baseline(session, candidate, outcome.notes)
+    with converted(session, candidate) as files:
+        model = add_model(
+            session, candidate.source, step=candidate.step if candidate.has_step else None, files=files
+        )
+        place = candidate.series, candidate.rank, candidate.step
+        save_membership(
+            session.store,
+            Membership(model, *place, baseline, candidate.subdomains, len(candidate.benchmarks)),
+        )
+        ended = _bring_up_to_date(session, [Pair(model, slug) for slug in slugs.values()], materialize)
+    errors |= {name: ended[Pair(model, slug)] for name, slug in slugs.items()}
+    outcome.scored = [pair for pair, error in ended.items() if error is None]
+    others = [Pair(baseline, pair.benchmark) for pair in outcome.scored if baseline and baseline != model]
+    ended = _bring_up_to_date(session, others, materialize)
+    outcome.reviewed = stale_reviews(session, candidate.series)
+    ended |= dict(materialize(outcome.reviewed, reviews_only=True))
+    outcome.notes += [f"{pair}: {error}" for pair, error in ended.items() if error]
+
+
+def _baseline(session: Session, candidate: Candidate, notes: list[str]) -> str | None:
+    """An alias that is not set yet does not keep a checkpoint from being scored."""
+    if candidate.baseline is None:
+        return None
+    try:
+        return add_model(session, candidate.baseline)
+    except TransientError:
+        raise
+    except HarmonyError as error:
+        notes.append(f"{candidate.source} is not compared with its baseline: {error}")
+        return None
+
+
+def _bring_up_to_date(
+    session: Session, pairs: list[Pair], materialize: Materialize
+) -> dict[Pair, HarmonyError | None]:
+    stale = [pair for pair in dict.fromkeys(pairs) if not is_current(session, make_plan(session, pair))]
+    return dict.fromkeys(pairs) | dict(materialize(stale))
