@@ -11,6 +11,7 @@ from harmony_assets.pipeline.request import known_benchmark, known_model, regist
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Result
 from harmony_assets.running import score_pairs
+from harmony_assets.settings.config import benchmark_options
 from harmony_assets.settings.workspace import Workspace
 from harmony_assets.store.database import Store
 from harmony_assets.store.results import load_results
@@ -22,9 +23,6 @@ def score(
     models: Names,
     benchmarks: Names,
     *,
-    limit: int | None = None,
-    seed: int | None = None,
-    metric: str | None = None,
     subdomains_from: str | Path | None = None,
     subdomains: str | Path | None = None,
     private: bool = False,
@@ -33,9 +31,11 @@ def score(
     device: str | None = None,
     precision: str | None = None,
     home: str | Path | None = None,
+    **options: object,
 ) -> list[Result]:
     """Score each model on each benchmark, as `harmony score` does. Returns a result for each pair.
 
+    `options` are the command's options for benchmarks, such as `limit`, `shots` or `answer_column`.
     What is left as None comes from the workspace's harmony.toml. If a pair fails, the others are
     still scored and stored, and then `HarmonyError` is raised.
 
@@ -55,10 +55,8 @@ def score(
         _listed(benchmarks),
         _text(subdomains_from),
         _text(subdomains),
-        limit=limit,
-        seed=seed,
-        metric=metric,
         private=private or None,
+        **benchmark_options(options).given(),
     )
     scored = score_pairs(session, pairs)
     for problem in scored.undelivered:

@@ -1,6 +1,7 @@
 """What a protocol hands to a model: text, and which parts of it are the item's own."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 Span = tuple[int, int]
 
@@ -22,6 +23,20 @@ class Option:
 
 
 @dataclass(frozen=True)
+class Turn:
+    role: Literal["system", "user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Generation:
+    """Greedy decoding, up to the first stop string, the end-of-text token or the limit."""
+
+    stop: tuple[str, ...] = ("\n",)
+    max_new_tokens: int = 64
+
+
+@dataclass(frozen=True)
 class Prompt:
     """One item's options. They usually share a context, but need not.
 
@@ -30,3 +45,6 @@ class Prompt:
 
     item_id: str  # only for naming the item in an error
     options: tuple[Option, ...]
+    chat: tuple[Turn, ...] | None = None  # the turns before a context, which is then the user's last
+    unconditional: bool = False  # also score each continuation under an empty context, for PMI
+    generation: Generation | None = None  # write on from the one option, whose continuation is empty

@@ -50,10 +50,12 @@ class Result:
     chance: float | None
     ties: int
     truncated: int
+    unparsed: int  # responses in which no answer could be found
     accuracy_metric: str
     metric: str  # the score that Harmony and the subdomains' scores are measured on
     subdomain_source: str
     protocol: str
+    fingerprint: str  # the protocol's
     precision: str | None
     checkpoint: str
     settings: dict[str, Any]

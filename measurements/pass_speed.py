@@ -80,7 +80,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     logging.disable(logging.WARNING)
-    benchmark = load_benchmark(BenchmarkSpec(arguments.benchmark, arguments.items), arguments.data)
+    benchmark = load_benchmark(BenchmarkSpec(arguments.benchmark, limit=arguments.items), arguments.data)
     prompts = [benchmark.protocol.render(item) for item in benchmark.items]
     options = LoadOptions(device=arguments.device)
     with tempfile.TemporaryDirectory() as digests, quiet():

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from harmony_assets.benchmarks.entry import Entry
+from harmony_assets.benchmarks.items import Item
 from harmony_assets.errors import HarmonyError, TransientError
 
 # The hub keeps a Parquet copy here of data sets that were published as a loading script.
@@ -28,6 +31,21 @@ def hub_rows(repository: str, config: str, split: str, mirror: Path | None) -> l
         return list(pq.read_table(path).to_pylist())
     except (pa.ArrowException, OSError) as error:
         raise HarmonyError(f"{path} is not a readable Parquet file ({error}).\nCopy it again.") from error
+
+
+def catalog_items(entry: Entry, split: str, mirror: Path | None) -> Iterator[Item]:
+    several = not isinstance(entry.config, str)
+    for config in [entry.config] if isinstance(entry.config, str) else entry.config:
+        for position, row in enumerate(hub_rows(entry.repository, config, split, mirror)):
+            try:
+                made = entry.item(row, f"{config}-{position}" if several else str(position))
+                items = [made] if isinstance(made, Item) else list(made)
+            except (KeyError, ValueError, TypeError, AttributeError) as error:
+                raise HarmonyError(
+                    f"{entry.repository} ({config}, {split}), row {position + 1}: it does not have "
+                    f"the data set's usual columns ({error!r}).\nIf it is a mirror's, copy it again."
+                ) from error
+            yield from (replace(item, group=config) if several else item for item in items)
 
 
 def _download(repository: str, config: str, split: str) -> list[dict[str, Any]]:

@@ -13,10 +13,17 @@ class Item:
     id: str  # as the source has it, or else the row's position from 0
     question: str
     choices: tuple[str, ...]
-    answer: int | None  # an index into choices; None where only scores are known
+    answer: int | None  # an index into choices; None for an open-ended item
     passage: str = ""
     group: str | None = None  # a label that came with the data, such as a subject
     family: str | None = None  # shared by items that were sampled together
+    accepted: tuple[str, ...] = ()  # an open-ended item's right answers
+    solution: str = ""  # what follows it as a few-shot example; by default its first accepted answer
+
+    def asks_the_same_as(self, other: "Item") -> bool:
+        return (self.question, self.passage) == (other.question, other.passage) and set(self.choices) == set(
+            other.choices
+        )
 
     @property
     def key(self) -> str:
@@ -39,5 +46,9 @@ def sample(items: Sequence[Item], size: int | None, seed: int) -> list[Item]:
     """A random `size` of the items, in their original order. A larger sample holds every smaller one."""
     if size is None:
         return list(items)
-    drawn = sorted(range(len(items)), key=lambda position: content_id(seed, items[position].id))
-    return [items[position] for position in sorted(drawn[:size])]
+    return [items[position] for position in sorted(drawn_order(items, seed)[:size])]
+
+
+def drawn_order(items: Sequence[Item], seed: int) -> list[int]:
+    """The items' positions, shuffled by a hash, so that the order is the same on every machine."""
+    return sorted(range(len(items)), key=lambda position: content_id(seed, items[position].id))

@@ -1,15 +1,25 @@
 """From what was asked for to the items and the protocol."""
 
-from dataclasses import dataclass
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED, Entry
-from harmony_assets.benchmarks.hub import hub_rows
+from harmony_assets.benchmarks.answers import is_number
+from harmony_assets.benchmarks.asking import (
+    NORMALISED_METRICS,
+    changed_protocol,
+    default_protocol,
+    with_examples,
+)
+from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
+from harmony_assets.benchmarks.hub import catalog_items, hub_rows
 from harmony_assets.benchmarks.items import Item, sample
-from harmony_assets.benchmarks.jsonl import read_jsonl
-from harmony_assets.benchmarks.protocols import PASSAGE_TEMPLATE, Protocol
-from harmony_assets.benchmarks.spec import BenchmarkSpec
+from harmony_assets.benchmarks.metrics import CHOICE_METRICS, OPEN_METRICS
+from harmony_assets.benchmarks.protocols import Protocol
+from harmony_assets.benchmarks.readers.reading import Reading, read_benchmark, read_rows
+from harmony_assets.benchmarks.spec import HUB_PREFIX, BenchmarkSpec, slugify
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
 
@@ -22,34 +32,100 @@ class Benchmark:
     items: tuple[Item, ...]
     protocol: Protocol
     accuracy: str  # the metric that counts as its accuracy
+    metric: str  # the one that Harmony is measured on
+    notes: tuple[str, ...] = ()  # how its file was understood
+    skipped: tuple[str, ...] = ()  # the rows that were left out, and why
 
     @cached_property
     def item_set_id(self) -> str:
         return content_id(self.items)
 
-    @property
-    def metric(self) -> str:
-        """The score that Harmony is measured on."""
-        return self.spec.metric or self.accuracy
-
 
 def load_benchmark(spec: BenchmarkSpec, mirror: Path | None = None) -> Benchmark:
+    entry, reading = CATALOG.get(spec.dataset), _read(spec, spec.split, mirror)
+    protocol, accuracy = (entry.protocol, entry.accuracy) if entry else _by_shape(reading)
+    protocol = changed_protocol(protocol, spec, reading.items)
+    chosen = _of_subjects(reading.items, spec)
+    if protocol.shots:
+        protocol = with_examples(
+            protocol, _examples(spec, reading.items, mirror), chosen, spec.shot_seed or 0
+        )
+    accuracy = NORMALISED_METRICS[spec.normalize] if spec.normalize else accuracy
+    _check_metric(spec, protocol)
+    items = tuple(sample(chosen, spec.limit, spec.seed or 0))
+    return Benchmark(spec, items, protocol, accuracy, spec.metric or accuracy, reading.notes, reading.skipped)
+
+
+def _read(spec: BenchmarkSpec, split: str | None, mirror: Path | None) -> Reading:
     if entry := CATALOG.get(spec.dataset):
-        items, protocol, accuracy = _catalog_items(entry, mirror), entry.protocol, entry.accuracy
+        return Reading(tuple(catalog_items(entry, split or entry.split, mirror)))
+    if spec.dataset.startswith(HUB_PREFIX):
+        repository, _, config = spec.dataset.removeprefix(HUB_PREFIX).rpartition("/")
+        rows = hub_rows(repository, config, split or "test", mirror)
+        return read_rows(rows, f"{repository} ({config}, {split or 'test'})", spec)
+    if split:
+        raise HarmonyError(
+            f"{spec.dataset} is not on the hub, so it has no split {split}.\nName that split's file."
+        )
+    if not (spec.is_file or spec.dataset in PACKAGED):
+        raise HarmonyError(f'There is no benchmark "{spec.dataset}".\nDefine it in harmony.toml.')
+    return read_benchmark(PACKAGED.get(spec.dataset, Path(spec.dataset)), spec)
+
+
+def _by_shape(reading: Reading) -> tuple[Protocol, str]:
+    if reading.items[0].choices:
+        return default_protocol("blank" if reading.blanks else "cloze", reading.items), "acc"
+    numeric = all(is_number(answer) for item in reading.items for answer in item.accepted)
+    protocol = replace(default_protocol("generate", reading.items), numeric=numeric)
+    return protocol, "numeric" if numeric else "exact_match"
+
+
+def _of_subjects(items: Sequence[Item], spec: BenchmarkSpec) -> Sequence[Item]:
+    if not spec.subjects:
+        return items
+    groups = sorted({item.group for item in items if item.group})
+    wanted: set[str] = set()
+    for name in spec.subjects:
+        matches = (
+            [name] if name in groups else [group for group in groups if _spelling(group) == _spelling(name)]
+        )
+        if len(matches) != 1:
+            close = matches or difflib.get_close_matches(name, groups, n=3)
+            hint = (
+                f"Did you mean {' or '.join(close)}?"
+                if close
+                else f"It has {', '.join(groups) or 'no groups'}."
+            )
+            raise HarmonyError(f'{spec.stem} has no subject "{name}".\n{hint}')
+        wanted.update(matches)
+    return [item for item in items if item.group in wanted]
+
+
+def _spelling(name: str) -> str:
+    return slugify(name).replace("-", "_") if name.isascii() else name
+
+
+def _examples(spec: BenchmarkSpec, items: Sequence[Item], mirror: Path | None) -> Sequence[Item]:
+    """From another split or file. Data that has none lends its own items, and no item is shown itself."""
+    entry = CATALOG.get(spec.dataset)
+    split = spec.examples_split or (entry.examples_split if entry else None)
+    if entry and split == spec.split and not spec.examples_split:
+        split = entry.split if split else None
+    if spec.examples_file:
+        pool = _read(replace(spec, dataset=spec.examples_file), None, mirror).items
     else:
-        items, accuracy = read_jsonl(PACKAGED.get(spec.dataset, Path(spec.dataset))), "acc"
-        protocol = Protocol(PASSAGE_TEMPLATE) if any(item.passage for item in items) else Protocol()
-    return Benchmark(spec, tuple(sample(items, spec.limit, spec.seed)), protocol, accuracy)
+        pool = _read(spec, split, mirror).items if split else tuple(items)
+    if bool(pool[0].choices) != bool(items[0].choices):
+        raise HarmonyError("The examples are of another kind than the items.\nGive other examples.")
+    return pool
 
 
-def _catalog_items(entry: Entry, mirror: Path | None) -> list[Item]:
-    items = []
-    for position, row in enumerate(hub_rows(entry.repository, entry.config, entry.split, mirror)):
-        try:
-            items.append(entry.item(row, str(position)))
-        except (KeyError, ValueError, TypeError, AttributeError) as error:
-            raise HarmonyError(
-                f"{entry.repository} ({entry.config}, {entry.split}), row {position + 1}: it does not have "
-                f"the data set's usual columns ({error!r}).\nIf it came from a mirror, copy the file again."
-            ) from error
-    return items
+def _check_metric(spec: BenchmarkSpec, protocol: Protocol) -> None:
+    absent = {"acc_pmi": not protocol.pmi, "numeric": not protocol.numeric}
+    offered = [
+        name for name in (OPEN_METRICS if protocol.generation else CHOICE_METRICS) if not absent.get(name)
+    ]
+    if spec.metric and spec.metric not in offered:
+        raise HarmonyError(
+            f"{spec.stem} has no {spec.metric} under this protocol.\nChoose one of {', '.join(offered)}."
+        )

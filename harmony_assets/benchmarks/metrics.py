@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-METRICS = ("acc", "acc_norm", "p_correct")
+CHOICE_METRICS = ("acc", "acc_norm", "acc_bytes", "acc_tokens", "acc_pmi", "p_correct")
+OPEN_METRICS = ("exact_match", "f1", "numeric")
+METRICS = (*CHOICE_METRICS, *OPEN_METRICS)
 
 
 @dataclass(frozen=True)
@@ -16,16 +18,31 @@ class Mark:
     tied: bool = False
 
 
-def mark_choices(log_likelihoods: Sequence[float], answers: Sequence[str], right: int) -> dict[str, Mark]:
-    """`answers` are the scored texts without their leading space; `right` indexes them."""
-    per_character = [value / max(1, len(text)) for value, text in zip(log_likelihoods, answers, strict=True)]
-    plain = _pick(log_likelihoods, right)
-    weights = [math.exp(value - max(log_likelihoods)) for value in log_likelihoods]
-    return {
-        "acc": plain,
-        "acc_norm": _pick(per_character, right),
-        "p_correct": Mark(weights[right] / sum(weights), plain.prediction, plain.tied),
+def mark_choices(
+    log_likelihoods: Sequence[float],
+    answers: Sequence[str],
+    right: int,
+    token_counts: Sequence[int] = (),
+    unconditional: Sequence[float] = (),
+) -> dict[str, Mark]:
+    """`answers` are the choices' texts without a leading space; `right` indexes them."""
+    marks = {"acc": _pick(log_likelihoods, right)}
+    lengths = {
+        "acc_norm": [len(text) for text in answers],
+        "acc_bytes": [len(text.encode()) for text in answers],
+        "acc_tokens": token_counts,
     }
+    for name, sizes in lengths.items():
+        if sizes:
+            marks[name] = _pick(
+                [value / max(1, size) for value, size in zip(log_likelihoods, sizes, strict=True)], right
+            )
+    if unconditional:
+        marks["acc_pmi"] = _pick(
+            [value - alone for value, alone in zip(log_likelihoods, unconditional, strict=True)], right
+        )
+    weights = [math.exp(value - max(log_likelihoods)) for value in log_likelihoods]
+    return marks | {"p_correct": replace(marks["acc"], value=weights[right] / sum(weights))}
 
 
 def _pick(values: Sequence[float], right: int) -> Mark:

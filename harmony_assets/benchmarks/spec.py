@@ -1,30 +1,68 @@
 """What a person asked for when naming a benchmark, and the slug that stands for it."""
 
-import difflib
+import dataclasses
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
-from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
+from harmony_assets.benchmarks.asking import NORMALISED_METRICS, ProtocolOptions
 from harmony_assets.benchmarks.metrics import METRICS
+from harmony_assets.benchmarks.options import option
+from harmony_assets.benchmarks.readers.options import ReadOptions
 from harmony_assets.errors import HarmonyError
+from harmony_assets.ids import content_id
+
+HUB_PREFIX = "hub:"
+
+_READING = tuple(field.name for field in dataclasses.fields(ReadOptions))
+# Too long to spell out in a slug, where a hash stands for them.
+_WORDING = (
+    "template",
+    "description",
+    "system",
+    "examples_split",
+    "examples_file",
+    "stop",
+    "max_new_tokens",
+    "answer_pattern",
+)
+_NUMBERED = {"limit": "n{}", "seed": "seed{}", "shots": "{}shot", "shot_seed": "draw{}"}
+_NAMED = {"split": "split-", "subjects": "only-", "subdomains": "on-"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ItemOptions:
+    split: str | None = option("Another split of a hub data set.")
+    subjects: tuple[str, ...] | None = option("Only the items of these groups. Repeatable, or with commas.")
+    limit: int | None = option("A seeded random sample of this many items, the same for every model.")
+    seed: int | None = option("Which sample --limit draws. 0 by default.")
+    metric: str | None = option(
+        "Measure Harmony on this metric, such as p_correct for weak checkpoints, or f1."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchmarkOptions(ItemOptions, ProtocolOptions, ReadOptions):
+    """Everything that can be said about a benchmark. None means its own default."""
+
+    def given(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(BenchmarkOptions)}
+        return {name: value for name, value in values.items() if value is not None}
 
 
 @dataclass(frozen=True)
-class BenchmarkSpec:
-    """The data, the sample, the score and the source of the subdomains."""
+class BenchmarkSpec(BenchmarkOptions):
+    """The data, the protocol, the sample, the score and the source of the subdomains."""
 
-    dataset: str  # a name in the catalog, or a file's absolute path
-    limit: int | None = None
-    seed: int = 0
-    metric: str | None = None  # None: the benchmark's accuracy
+    dataset: str  # a name from the catalog or harmony.toml, a file's absolute path, or hub:org/name/config
     subdomains_from: str | None = None  # a model's name; None: each model's own
     subdomains: str | None = None  # a frozen set's name
 
     def __post_init__(self) -> None:
         if self.limit is not None and self.limit < 1:
             raise HarmonyError(f"The limit is {self.limit}.\nGive a number of items, 1 or more.")
-        if self.seed < 0:
+        if (self.seed or 0) < 0:
             raise HarmonyError(f"The seed is {self.seed}.\nGive 0 or more.")
         if self.metric not in (None, *METRICS):
             raise HarmonyError(f'There is no metric "{self.metric}".\nChoose one of {", ".join(METRICS)}.')
@@ -40,57 +78,58 @@ class BenchmarkSpec:
 
     @property
     def stem(self) -> str:
-        return slugify(Path(self.dataset).stem) if self.is_file else self.dataset
+        return slugify(Path(self.dataset.removesuffix(".gz")).stem) if self.is_file else self.dataset
+
+    @property
+    def identity(self) -> Self:
+        """What the slug stands for. Reading a file another way, like editing it, keeps its slug."""
+        return replace(self, **dict.fromkeys(_READING))
 
     @property
     def suffix(self) -> str:
         """What follows the stem in the slug. Defaults are left out."""
+        wording = {name: value for name in _WORDING if (value := getattr(self, name)) is not None}
+        subjects = self.subjects and (
+            slugify(self.subjects[0]) if len(self.subjects) == 1 else content_id(self.subjects)[:6]
+        )
         parts = (
-            self.limit and f"n{self.limit}",
-            self.limit and self.seed and f"seed{self.seed}",
+            self.split and f"split-{slugify(self.split)}",
+            subjects and f"only-{subjects}",
+            self.style,
+            wording and f"custom-{content_id(wording)[:6]}",
+            *self._numbered("shots", "shot_seed"),
+            self.chat is not None and ("chat" if self.chat else "nochat"),
+            self.normalize and ("unnormalized" if self.normalize == "none" else self.normalize),
+            *self._numbered("limit", "seed"),
             self.metric,
             self.subdomains_from and f"by-{slugify(self.subdomains_from)}",
             self.subdomains and f"on-{self.subdomains}",
         )
         return "".join(f".{part}" for part in parts if part)
 
+    def with_part(self, part: str) -> Self | None:
+        """With one more part of a slug. None if that is no such part, or only a hash."""
+        words: dict[str, dict[str, Any]] = {
+            **{name: {"metric": name} for name in METRICS},
+            **{name: {"style": name} for name in ("cloze", "lettered")},
+            **{
+                "unnormalized" if name == "none" else name: {"normalize": name} for name in NORMALISED_METRICS
+            },
+            "chat": {"chat": True},
+            "nochat": {"chat": False},
+        }
+        for name, form in _NUMBERED.items():
+            if match := re.fullmatch(form.format("([0-9]{1,9})"), part):
+                words[part] = {name: int(match[1])}
+        for name, start in _NAMED.items():
+            if match := re.fullmatch(start + "([a-z0-9_-]+)", part):
+                words[part] = {name: (match[1],) if name == "subjects" else match[1]}
+        return replace(self, **words[part]) if part in words else None
+
+    def _numbered(self, *names: str) -> list[str]:
+        return [_NUMBERED[name].format(value) for name in names if (value := getattr(self, name)) is not None]
+
 
 def slugify(text: str) -> str:
     """Safe as a partition key, an MLflow key and a file name. It has no dot, which parts a slug."""
     return re.sub(r"[^a-z0-9_-]+", "-", text.lower()).strip("-")[:60] or "benchmark"
-
-
-def parse_benchmark(text: str, known: dict[str, BenchmarkSpec]) -> BenchmarkSpec:
-    """From a slug (`arc_easy`, `quiz.n200`) or a file's path. `known` has the slugs in use."""
-    stem, *parts = text.split(".")
-    named = stem in CATALOG or stem in PACKAGED
-    path = Path(text).expanduser()
-    if path.is_file() and not (named and not parts):
-        return BenchmarkSpec(str(path.resolve()))
-    if text in known:
-        return known[text]
-    datasets = {slug.split(".")[0]: spec.dataset for slug, spec in known.items()}
-    if named or stem in datasets:
-        spec = BenchmarkSpec(stem if named else datasets[stem])
-        for part in parts:
-            spec = _with_part(spec, part, text)
-        return spec
-    names = sorted({*CATALOG, *PACKAGED, *datasets})
-    close = difflib.get_close_matches(stem.lower(), names, n=1)
-    hint = f"Did you mean {close[0]}?" if close else f"Give a file's path, or one of {', '.join(names)}."
-    raise HarmonyError(f'"{text}" is neither a benchmark\'s name nor a file.\n{hint}')
-
-
-def _with_part(spec: BenchmarkSpec, part: str, text: str) -> BenchmarkSpec:
-    if match := re.fullmatch(r"n([0-9]+)", part):
-        return replace(spec, limit=int(match[1]))
-    if match := re.fullmatch(r"seed([0-9]+)", part):
-        return replace(spec, seed=int(match[1]))
-    if match := re.fullmatch(r"on-([a-z0-9_-]+)", part):
-        return replace(spec, subdomains=match[1])
-    if part in METRICS:
-        return replace(spec, metric=part)
-    raise HarmonyError(
-        f'"{text}" is not a file, and ".{part}" is not part of a benchmark\'s name.\n'
-        f"Check the path, or write a name such as {spec.stem}.n200 for a sample of 200."
-    )

@@ -6,7 +6,20 @@ from typing import Annotated
 
 import typer
 
-from harmony_assets.cli import compare, forget, init, score, show, sql, status, subdomains, up, watch
+from harmony_assets.cli import (
+    benchmarks,
+    compare,
+    forget,
+    init,
+    preview,
+    score,
+    show,
+    sql,
+    status,
+    subdomains,
+    up,
+    watch,
+)
 from harmony_assets.cli.output import say
 from harmony_assets.errors import HarmonyError
 from harmony_assets.settings.workspace import switch_off_telemetry
@@ -23,6 +36,8 @@ for command in (
     show.show,
     compare.compare,
     sql.sql,
+    benchmarks.benchmarks,
+    preview.preview,
     subdomains.freeze,
     subdomains.export,
     init.init,

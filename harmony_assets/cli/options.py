@@ -8,10 +8,6 @@ Json = Annotated[bool, Option("--json", help="Print only JSON on stdout.")]
 
 Device = Annotated[str | None, Option(help="auto, cpu, cuda, cuda:1 or mps.")]
 Precision = Annotated[str | None, Option(help="fp32 (the default), or bf16 weights with fp32 sums.")]
-Limit = Annotated[
-    int | None, Option(help="A seeded random sample of this many items, the same for every model.")
-]
 Subdomains = Annotated[
     str | None, Option(metavar="NAME|FILE", help="Use these frozen subdomains (see `freeze` and `export`).")
 ]
-Seed = Annotated[int | None, Option(help="Which sample --limit draws. 0 by default.")]

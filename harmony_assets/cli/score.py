@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from harmony_assets.benchmarks.spec import BenchmarkOptions
 from harmony_assets.cli import options
+from harmony_assets.cli.benchmark_options import with_benchmark_options
 from harmony_assets.cli.output import line, print_json, say
 from harmony_assets.cli.summary import print_overview, print_result
 
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from harmony_assets.running import Scored
 
 
+@with_benchmark_options
 def score(
     models: Annotated[
         list[str],
@@ -22,11 +25,6 @@ def score(
     benchmarks: Annotated[
         list[str], Option("--benchmark", "-b", help="A name such as arc_easy, or a file. Repeatable.")
     ],
-    limit: options.Limit = None,
-    seed: options.Seed = None,
-    metric: Annotated[
-        str | None, Option(help="Measure Harmony on acc, acc_norm or p_correct (for weak checkpoints).")
-    ] = None,
     subdomains_from: Annotated[
         str | None, Option(metavar="MODEL", help="Use this model's subdomains for all.")
     ] = None,
@@ -52,6 +50,8 @@ def score(
         bool, Option("--restore-arrays", help="Make evicted distributions again.")
     ] = False,
     as_json: options.Json = False,
+    *,
+    benchmark_options: BenchmarkOptions,
 ) -> None:
     """Score models on benchmarks: accuracy, Harmony, a verdict and the weak subdomains."""
     from harmony_assets.cli.progress import showing_progress
@@ -77,10 +77,8 @@ def score(
             benchmarks,
             subdomains_from,
             subdomains,
-            limit=limit,
-            seed=seed,
-            metric=metric,
             private=private or None,
+            **benchmark_options.given(),
         )
         scored = score_pairs(session, pairs)
     print_scored(scored, as_json=as_json)

@@ -18,6 +18,8 @@ class ItemOutput:
     truncated: bool
     top_tokens: tuple[str, ...]
     top_probabilities: tuple[float, ...]
+    unconditional: tuple[float, ...] = ()  # per option, under an empty context, if that was asked for
+    response: str | None = None  # what the model wrote, if it was asked to
 
 
 @dataclass(frozen=True)

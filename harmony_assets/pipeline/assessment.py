@@ -112,13 +112,16 @@ def _outcome(session: Session, plan: Plan, marks: dict[str, list[Mark]], fallbac
     predictions, answers = [mark.prediction for mark in measured], [item.answer for item in items]
     flags = find_caveats(_values(measured), chance, predictions, answers, clusters)
     ties = sum(mark.tied for mark in marks[benchmark.accuracy])
-    truncated = passes.summarise_outputs(session.store, plan.scores.id).truncated
-    if truncated:
-        flags["truncated"] = (
-            f"{truncated:,} of {len(items):,} prompts were too long, and were cut from the left."
-        )
-    if fallback:
-        flags["plain_pass"] = f"The slower, plain pass was used: {fallback.rstrip('.')}."
+    outputs = passes.summarise_outputs(session.store, plan.scores.id)
+    sentences = {
+        "truncated": outputs.truncated
+        and f"{outputs.truncated:,} of {len(items):,} prompts were too long, and were cut from the left.",
+        "unparsed": outputs.unparsed
+        and f"No answer could be read from {outputs.unparsed:,} of {len(items):,} responses. They score 0.",
+        "skipped_rows": benchmark.skipped and f"Bad rows left out of the file: {len(benchmark.skipped):,}.",
+        "plain_pass": fallback and f"The slower, plain pass was used: {fallback.rstrip('.')}.",
+    }
+    flags |= {name: str(sentence) for name, sentence in sentences.items() if sentence}
     return Outcome(
         pass_id=plan.scores.id,
         metric=benchmark.metric,
@@ -129,7 +132,8 @@ def _outcome(session: Session, plan: Plan, marks: dict[str, list[Mark]], fallbac
         metrics={name: float(_values(column).mean()) for name, column in marks.items()},
         chance=None if chance is None else float(chance.mean()),
         ties=ties,
-        truncated=truncated,
+        truncated=outputs.truncated,
+        unparsed=outputs.unparsed,
         flags=flags,
         settings=plan.settings,
         method_version=METHOD_VERSION,

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from harmony_assets.benchmarks.answers import grade
+from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.loading import Benchmark
 from harmony_assets.benchmarks.metrics import mark_choices
 from harmony_assets.errors import HarmonyError
 from harmony_assets.inference.checkpoints import Checkpoint
-from harmony_assets.inference.outputs import Batch
+from harmony_assets.inference.outputs import Batch, ItemOutput
 from harmony_assets.pipeline.claims import passes_of, working_on
 from harmony_assets.pipeline.models import find_checkpoint
 from harmony_assets.pipeline.plan import ModelPass, Plan
@@ -114,12 +116,23 @@ def _shards(batches: Iterable[Batch]) -> Iterator[tuple[list[Batch], float]]:
 def _scored(shard: list[Batch], benchmark: Benchmark, start: int) -> Iterator[passes.ScoredItem]:
     outputs = (pair for batch in shard for pair in zip(batch.items, batch.distributions, strict=True))
     for item, (output, distribution) in zip(benchmark.items[start:], outputs, strict=False):
-        assert item.answer is not None, "a benchmark that can be run has an answer key"
-        yield passes.ScoredItem(
-            marks=mark_choices(output.log_likelihoods, benchmark.protocol.answers(item), item.answer),
-            log_likelihoods=output.log_likelihoods,
+        yield replace(
+            _marked(benchmark, item, output),
             truncated=output.truncated,
             top_tokens=output.top_tokens,
             top_probabilities=output.top_probabilities,
             probability_sum=float(distribution.sum(dtype=np.float64)),
         )
+
+
+def _marked(benchmark: Benchmark, item: Item, output: ItemOutput) -> passes.ScoredItem:
+    protocol = benchmark.protocol
+    if item.answer is None:
+        graded = grade(
+            output.response or "", item.accepted, protocol.answer_pattern, numeric=protocol.numeric
+        )
+        return passes.ScoredItem(graded.marks, response=output.response, parsed=graded.answer)
+    marks = mark_choices(
+        output.log_likelihoods, protocol.answers(item), item.answer, output.token_counts, output.unconditional
+    )
+    return passes.ScoredItem(marks, output.log_likelihoods)

@@ -75,7 +75,14 @@ class Plan:
     @property
     def pointers(self) -> dict[str, Pointer]:
         # Every role depends on the main set, whose near-duplicates are shuffled together.
-        shared = self.scores.id, self.benchmark.metric, self.benchmark.accuracy, self.subdomain_set_id
+        benchmark = self.benchmark
+        shared = (
+            self.scores.id,
+            benchmark.metric,
+            benchmark.accuracy,
+            len(benchmark.skipped),
+            self.subdomain_set_id,
+        )
         return {
             role: Pointer(
                 content_id(*shared, set_id, self.config.statistics, METHOD_VERSION), self._source(set_id)
@@ -132,8 +139,6 @@ def _model_pass(session: Session, model: Model, pair: Pair, benchmark: Benchmark
             "Name a model by its folder or its hub id."
         )
     options, protocol = session.config.model, benchmark.protocol
-    settings = canonical_json(
-        {"protocol": protocol, "max_length": options.max_length, "version": PASS_VERSION}
-    )
+    settings = canonical_json({"max_length": options.max_length, "version": PASS_VERSION})
     identity = model.checkpoint_id, benchmark.item_set_id, protocol.name, protocol.fingerprint, settings
     return ModelPass(model, Pass(content_id(*identity, options.precision), *identity, options.precision))

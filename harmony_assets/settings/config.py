@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
-from harmony_assets.benchmarks.spec import slugify
+from harmony_assets.benchmarks.spec import BenchmarkOptions, slugify
 from harmony_assets.errors import HarmonyError
 from harmony_assets.inference.options import LoadOptions
 from harmony_assets.method.settings import ClusterSettings, GraphSettings, StatisticsSettings
@@ -99,6 +99,19 @@ def load_config(path: Path, overrides: Mapping[str, object] | None = None) -> Co
     return _validate(tables, path.parent, "") if given else config
 
 
+class _Given(Section):
+    option: BenchmarkOptions
+
+
+def benchmark_options(given: Mapping[str, object]) -> BenchmarkOptions:
+    """Options given in Python, checked as those in harmony.toml are."""
+    plain = {name: str(value) if isinstance(value, Path) else value for name, value in given.items()}
+    try:
+        return _Given.model_validate({"option": plain}).option
+    except ValidationError as error:
+        raise HarmonyError(_explain(error.errors()[0], _Given).replace("option.", "")) from None
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
         data = path.read_bytes()
@@ -128,7 +141,7 @@ def _validate(tables: dict[str, Any], home: Path, where: str) -> Config:
     return config
 
 
-def _explain(error: Mapping[str, Any]) -> str:
+def _explain(error: Mapping[str, Any], root: type[Section] = Config) -> str:
     names = [part for part in error["loc"] if isinstance(part, str)]
     key = ".".join(names)
     if error["type"] == "missing":
@@ -136,7 +149,7 @@ def _explain(error: Mapping[str, Any]) -> str:
     if error["type"] not in ("extra_forbidden", "unexpected_keyword_argument"):
         value = "as it is" if isinstance(error["input"], dict) else repr(error["input"])
         return f"{key} cannot be {value}.\n{error['msg'].removeprefix('Value error, ').rstrip('.')}."
-    known = _keys(Config)
+    known = _keys(root)
     if names[0] == "benchmarks":
         known = [name.replace("benchmarks.", f"benchmarks.{names[1]}.") for name in known]
     siblings = [name for name in known if name.split(".")[:-1] == names[:-1]]

@@ -1,16 +1,18 @@
 """The models and benchmarks that a workspace knows by name."""
 
 import dataclasses
-import json
 
-from harmony_assets.benchmarks.items import Item
+from pydantic import TypeAdapter
+
 from harmony_assets.benchmarks.loading import Benchmark
-from harmony_assets.benchmarks.protocols import Protocol
 from harmony_assets.benchmarks.spec import BenchmarkSpec
 from harmony_assets.ids import canonical_json
 from harmony_assets.records import Model
 from harmony_assets.store.database import Store
 from harmony_assets.store.rows import append, fetch, find, put
+from harmony_assets.store.scored import load_item_set
+
+_SPEC, _BENCHMARK = TypeAdapter(BenchmarkSpec), TypeAdapter(Benchmark)
 
 
 def models(store: Store) -> dict[str, Model]:
@@ -26,7 +28,7 @@ def save_model(store: Store, model: Model) -> None:
 def benchmark_specs(store: Store) -> dict[str, BenchmarkSpec]:
     with store.read() as db:
         rows = fetch(db, "SELECT name, spec FROM internal.benchmarks ORDER BY name")
-    return {row["name"]: BenchmarkSpec(**json.loads(row["spec"])) for row in rows}
+    return {row["name"]: _SPEC.validate_json(row["spec"]) for row in rows}
 
 
 def save_benchmark(store: Store, name: str, benchmark: Benchmark) -> None:
@@ -34,8 +36,7 @@ def save_benchmark(store: Store, name: str, benchmark: Benchmark) -> None:
         "name": name,
         "spec": canonical_json(benchmark.spec),
         "item_set_id": benchmark.item_set_id,
-        "protocol": canonical_json(benchmark.protocol),
-        "accuracy_metric": benchmark.accuracy,
+        "loaded": canonical_json(dataclasses.replace(benchmark, items=())),
         "dataset": benchmark.spec.dataset,
     }
     with store.read() as db:
@@ -67,11 +68,5 @@ def stored_benchmark(store: Store, name: str) -> Benchmark:
     """The benchmark as it was last read, for when its file is gone."""
     with store.read() as db:
         (row,) = fetch(db, "FROM internal.benchmarks WHERE name = ?", name)
-        query = """SELECT * EXCLUDE (item_set_id, position) FROM internal.items
-                   WHERE item_set_id = ? ORDER BY position"""
-        items = [
-            Item(**{**item, "choices": tuple(item["choices"])})
-            for item in fetch(db, query, row["item_set_id"])
-        ]
-    spec, protocol = BenchmarkSpec(**json.loads(row["spec"])), Protocol(**json.loads(row["protocol"]))
-    return Benchmark(spec, tuple(items), protocol, row["accuracy_metric"])
+    items = tuple(load_item_set(store, row["item_set_id"]))
+    return dataclasses.replace(_BENCHMARK.validate_json(row["loaded"]), items=items)

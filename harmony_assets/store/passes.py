@@ -38,11 +38,14 @@ class ScoredItem:
     top_tokens: Sequence[str] | None = None
     top_probabilities: Sequence[float] | None = None
     probability_sum: float | None = None
+    response: str | None = None
+    parsed: str | None = None  # the answer that was read from the response
 
 
 @dataclass(frozen=True)
 class OutputSummary:
     truncated: int
+    unparsed: int
     largest_sum_error: float | None  # of a distribution, from 1; None without distributions
 
 
@@ -91,6 +94,7 @@ def marks(store: Store, pass_id: str) -> dict[str, list[Mark]]:
 
 def summarise_outputs(store: Store, pass_id: str) -> OutputSummary:
     query = """SELECT count(*) FILTER (truncated) AS truncated,
+                      count(response) - count(parsed) AS unparsed,
                       max(abs(probability_sum - 1)) AS largest_sum_error
                FROM internal.item_outputs WHERE pass_id = ?"""
     with store.read() as db:

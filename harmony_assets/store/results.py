@@ -35,6 +35,7 @@ class Outcome:
     chance: float | None
     ties: int
     truncated: int
+    unparsed: int
     flags: dict[str, str]
     settings: dict[str, Any]
     method_version: int

@@ -43,4 +43,7 @@ def load_item_set(store: Store, item_set_id: str) -> list[Item]:
         "SELECT * EXCLUDE (item_set_id, position) FROM internal.items WHERE item_set_id = ? ORDER BY position"
     )
     with store.read() as db:
-        return [Item(**{**row, "choices": tuple(row["choices"])}) for row in fetch(db, query, item_set_id)]
+        rows = fetch(db, query, item_set_id)
+    return [
+        Item(**{**row, "choices": tuple(row["choices"]), "accepted": tuple(row["accepted"])}) for row in rows
+    ]

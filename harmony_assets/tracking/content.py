@@ -43,6 +43,7 @@ def tags(result: Result, review: Review | None) -> dict[str, str]:
         "weakest": result.weakest or "none",
         "flags": ", ".join(result.flags) or "none",
         "protocol": result.protocol,
+        "fingerprint": result.fingerprint,
         "settings": json.dumps(settings | result.settings),
     }
     return _suffixed(values | _regression(review), result)

@@ -34,7 +34,7 @@ def test_json_holds_an_object_for_each_pair_and_nothing_else(home, tiny, other, 
     ran = cli("score", "-m", other, "-m", tiny, "-b", quiz, "--json")
     assert [row["model"] for row in ran.json] == ["other", "tiny"]
     assert set(ran.json[0]) >= KEYS
-    assert set(ran.json[0]["metrics"]) == {"acc", "acc_norm", "p_correct"}
+    assert set(ran.json[0]["metrics"]) == {"acc", "acc_norm", "acc_bytes", "acc_tokens", "p_correct"}
     assert "other on quiz: scoring" in ran.err
     assert cli("show", "--json").json == ran.json
 
@@ -79,7 +79,7 @@ def test_sql_gives_json_and_cannot_write(home, cli, sql):
         (["score", "-m", "tiny", "-b", "arc_esy"], "Did you mean arc_easy?"),
         (["score", "-m", "tiny", "-b", "quiz", "--limit", 0], "1 or more"),
         (["score", "-m", "tiny", "-b", "quiz", "--bandwidth", -1], "bandwidth is -1.0"),
-        (["score", "-m", "tiny", "-b", "quiz", "--metric", "f2"], "acc, acc_norm, p_correct"),
+        (["score", "-m", "tiny", "-b", "quiz", "--metric", "f2"], "acc, acc_norm, "),
         (["score", "-m", "tiny", "-b", "quiz", "--limit", 5, "--device", "tpu"], "tpu"),
         (["show", "-m", "tinny"], "Did you mean tiny?"),
         (["show", "--item", "nope"], 'no item "nope"'),

@@ -53,7 +53,7 @@ def test_without_a_bos_truncation_matches_lm_evals(tiny):
 @pytest.mark.parametrize("model", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"])
 @pytest.mark.parametrize(("name", "limit"), [("arc_easy", 50), ("boolq", 10), ("mmlu", 10)])
 def test_real_models_match_lm_eval_on_real_items(model, name, limit, tmp_path):
-    benchmark = load_benchmark(BenchmarkSpec(name, limit), HUB)
+    benchmark = load_benchmark(BenchmarkSpec(name, limit=limit), HUB)
     prompts = [benchmark.protocol.render(item) for item in benchmark.items]
     options = LoadOptions(device="cpu")
     checkpoint = locate(model, options, tmp_path)

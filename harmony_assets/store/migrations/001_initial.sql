@@ -28,8 +28,7 @@ CREATE TABLE internal.benchmarks (
     name VARCHAR PRIMARY KEY,
     spec VARCHAR NOT NULL, -- JSON
     item_set_id VARCHAR NOT NULL,
-    protocol VARCHAR NOT NULL, -- JSON
-    accuracy_metric VARCHAR NOT NULL,
+    loaded VARCHAR NOT NULL, -- JSON: its protocol and metrics, for when its file is gone
     dataset VARCHAR NOT NULL
 );
 
@@ -46,7 +45,9 @@ CREATE TABLE internal.items (
     answer INTEGER,
     passage VARCHAR NOT NULL,
     "group" VARCHAR,
-    family VARCHAR
+    family VARCHAR,
+    accepted VARCHAR[] NOT NULL,
+    solution VARCHAR NOT NULL
 );
 
 -- A pass is a checkpoint's run over an item set, or scores that were computed elsewhere.
@@ -79,7 +80,9 @@ CREATE TABLE internal.item_outputs (
     truncated BOOLEAN NOT NULL DEFAULT false,
     top_tokens VARCHAR[],
     top_probabilities FLOAT[],
-    probability_sum DOUBLE
+    probability_sum DOUBLE,
+    response VARCHAR,
+    parsed VARCHAR
 );
 
 CREATE TABLE internal.item_scores (
@@ -152,6 +155,7 @@ CREATE TABLE internal.results (
     chance DOUBLE,
     ties INTEGER NOT NULL,
     truncated INTEGER NOT NULL,
+    unparsed INTEGER NOT NULL,
     flags VARCHAR NOT NULL, -- JSON
     verdict VARCHAR NOT NULL,
     reason VARCHAR NOT NULL,

@@ -23,7 +23,7 @@ SELECT
     c.chance_band[1] AS chance_band_low, c.chance_band[2] AS chance_band_high, c.stability,
     c.weakest_name AS weakest, c.weakest_score,
     grouped.harmony AS group_harmony, grouped.verdict AS group_verdict,
-    json_keys(c.flags) AS flags, c.chance, c.ties, c.truncated,
+    json_keys(c.flags) AS flags, c.chance, c.ties, c.truncated, c.unparsed,
     c.metrics::JSON AS metrics, c.accuracy_metric, c.metric, c.subdomain_source,
     c.protocol, c.fingerprint, c.precision, c.checkpoint_id AS "checkpoint",
     c.method_version, c.settings::JSON AS settings, c.scored_at, c.private
@@ -50,7 +50,8 @@ CREATE OR REPLACE VIEW item_results AS
 SELECT
     c.model, c.benchmark, item.id AS item_id, item."group" AS item_group, member.subdomain, score.value AS score,
     subdomain.name AS subdomain_name, item.position, item.passage, item.question, item.choices, item.answer,
-    score.prediction, score.tied, output.truncated, output.log_likelihoods, member.x, member.y
+    score.prediction, score.tied, output.truncated, output.log_likelihoods, member.x, member.y,
+    item.accepted, output.response, output.parsed
 FROM internal.current c
 JOIN internal.items item ON item.item_set_id = c.item_set_id
 JOIN internal.item_scores score ON score.pass_id = c.pass_id AND score.metric = c.metric AND score.position = item.position

@@ -1,28 +1,12 @@
 """The benchmarks known by name. A bare name means the data and the prompt that lm-eval uses."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from harmony_assets.benchmarks.entry import Entry, Row
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.protocols import Protocol
 
-Row = Mapping[str, Any]
-
-PACKAGED = {"quartet": Path(__file__).parent / "data" / "quartet.jsonl"}
-
-
-@dataclass(frozen=True)
-class Entry:
-    """Where a benchmark lies on the hub, and how its rows become items."""
-
-    repository: str
-    config: str
-    split: str
-    item: Callable[[Row, str], Item]  # from a row and its position
-    protocol: Protocol
-    accuracy: str = "acc"
+PACKAGED = {"quartet": Path(__file__).parents[1] / "data" / "quartet.jsonl"}
 
 
 def _arc(row: Row, _: str) -> Item:

@@ -1,0 +1,1 @@
+"""Benchmarks in users' files, as they are."""
