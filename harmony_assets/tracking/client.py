@@ -1,10 +1,11 @@
 """A client for the workspace's MLflow or a team's, which leaves MLflow's global state alone."""
 
+import io
 import logging
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stdout
 from typing import TypeVar
 
 import requests
@@ -75,6 +76,11 @@ def if_there(get: Callable[..., T], *arguments: str) -> T | None:
 def active_run(client: MlflowClient, run_id: str | None) -> Run | None:
     run = if_there(client.get_run, run_id) if run_id else None
     return run if run and run.info.lifecycle_stage == "active" else None
+
+
+def finish(client: MlflowClient, run_id: str) -> None:
+    with redirect_stdout(io.StringIO()):  # over HTTP it prints links, which would spoil `--json`
+        client.set_terminated(run_id)
 
 
 def latest(metrics: Iterable[Metric]) -> dict[str, Metric]:

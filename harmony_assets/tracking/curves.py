@@ -11,7 +11,7 @@ from mlflow.entities import Metric, Run
 
 from harmony_assets.ids import canonical_json, content_id
 from harmony_assets.records import Result, SubdomainResult, anonymous_name
-from harmony_assets.tracking.client import latest, like
+from harmony_assets.tracking.client import finish, latest, like
 
 _SERIES = "harmony_series"
 _FOLDER = "harmony_folder"
@@ -75,7 +75,7 @@ def series_run(client: MlflowClient, experiment_id: str, series: str) -> Run:
     found = client.search_runs([experiment_id], f"tags.{_SERIES} = '{identity}'", max_results=1)
     run = found[0] if found else client.create_run(experiment_id, None, {_SERIES: identity}, series[-200:])
     if run.info.status == "RUNNING":
-        client.set_terminated(run.info.run_id)
+        finish(client, run.info.run_id)
     return run
 
 

@@ -18,7 +18,15 @@ from harmony_assets.inference.progress import first_known
 from harmony_assets.records import Membership, Model, Result
 from harmony_assets.settings.workspace import Workspace
 from harmony_assets.tracking import content, curves
-from harmony_assets.tracking.client import active_run, artifact_root, connect, if_there, latest, reaching
+from harmony_assets.tracking.client import (
+    active_run,
+    artifact_root,
+    connect,
+    finish,
+    if_there,
+    latest,
+    reaching,
+)
 from harmony_assets.tracking.links import Link
 from harmony_assets.tracking.sources import IDENTITY
 from harmony_assets.tracking.target import delivery_target
@@ -72,7 +80,7 @@ class Tracker:
         self._client.log_batch(run_id, self._changed(result, run, logged), params, run_tags, synchronous=True)
         self._client.set_logged_model_tags(logged.model_id, tags)
         if run.info.status != "FINISHED":
-            self._client.set_terminated(run_id)
+            finish(self._client, run_id)
 
     def _changed(self, result: Result, run: Run, logged: LoggedModel) -> list[Metric]:
         """One row goes to both the run and the model, yet either may have its value already."""

@@ -98,7 +98,7 @@ def test_what_was_deleted_is_passed_over_and_its_successor_is_not_tagged(team, t
     assert team.curve("accuracy/quiz", runs["the run"]) == [(5, results()[0].accuracy)]
 
 
-def test_a_folders_curve_goes_to_the_trainers_run_or_else_to_one_of_harmonys(team, copy):
+def test_a_folders_curve_goes_to_the_trainers_run_or_else_to_one_of_harmonys(team, copy, capsys):
     def trainer(output, start=None, end=None):
         run = team.client.create_run(team.experiment, start).info.run_id
         team.client.log_param(run, "output_dir", output)
@@ -109,8 +109,11 @@ def test_a_folders_curve_goes_to_the_trainers_run_or_else_to_one_of_harmonys(tea
     folders = [copy(f"{team.name}/{run}/checkpoint-{step}") for step, run in enumerate("abcc")]
     earlier, absolute = trainer(folders[0].parent, 1000, 2000), trainer(f"{folders[0].parent}/")
     relative, long_ago = trainer(f"./{team.name}/b"), trainer(f"{team.name}/c", 1000, 2000)
+    capsys.readouterr()
     for folder in folders:
+        folder.touch()  # a copy has its original's time
         experiment = log(folder, member=member("any"))
+    assert capsys.readouterr().out == ""
     (own,) = team.client.search_runs([experiment], "run_name = 'the run'")
     runs = earlier, absolute, relative, long_ago, own.info.run_id
     steps = [[step for step, _ in team.curve("accuracy/quiz", run)] for run in runs]
