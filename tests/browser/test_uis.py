@@ -30,6 +30,7 @@ def launch_from_the_lineage(page, dagster, benchmark, model):
         page.get_by_role("menuitem").filter(has_text=key).locator("label").click()
         page.get_by_text("Launch runs to materialize").click()
     page.get_by_role("button", name="Launch").click()
+    page.get_by_text("Launch runs to materialize").wait_for(state="detached")
 
 
 def compare_all_runs(page, mlflow, count):
