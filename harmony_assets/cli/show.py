@@ -54,7 +54,7 @@ def _show_pair(result: Result) -> None:
         line()
         print_subdomains(result.by_group, "group", whole=True)
     facts = (
-        f"Protocol {result.protocol}",
+        f"Protocol {result.protocol} ({result.fingerprint[:8]})",
         f"checkpoint {result.checkpoint}",
         result.precision,
         result.scored_at,
@@ -94,7 +94,7 @@ def _show_items(
                 f"{row['score']:.2g}",
                 _brief(row["question"]),
                 _brief(_given(row)),
-                _brief(_choice(row, row["answer"])),
+                _brief(" | ".join(row["accepted"]) or _choice(row, row["answer"])),
             ]
             for row in rows
         ]
@@ -130,6 +130,11 @@ def _print_item(row: Row) -> None:
             line(f"  {label:<10}{row[key]}")
     if row["truncated"]:
         line("  Note      The prompt was too long, and was cut from the left.", "yellow")
+    if row["response"] is not None:
+        line(f"  Response  {row['response']}")
+        line(f"  Read as   {_given(row)}")
+        line(f"  Accepted  {' | '.join(row['accepted'])}")
+        return
     likelihoods = [f"{value:.2f}" for value in row["log_likelihoods"] or ()] or ["–"] * len(row["choices"])
     choices = [
         [
@@ -149,6 +154,8 @@ def _is_wrong(row: Row) -> bool:
 
 
 def _given(row: Row) -> str:
+    if row["response"] is not None:
+        return f"(not parsed) {row['response']}" if row["parsed"] is None else str(row["parsed"])
     return "(a tie)" if row["tied"] else _choice(row, row["prediction"])
 
 

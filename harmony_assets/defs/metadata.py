@@ -43,11 +43,13 @@ def of_distributions(session: Session, plan: Plan) -> Metadata:
 
 def of_scores(session: Session, plan: Plan) -> Metadata:
     marks = passes.marks(session.store, plan.scores.id)
+    outputs = passes.summarise_outputs(session.store, plan.scores.id)
     return {
         **{metric: sum(mark.value for mark in column) / len(column) for metric, column in marks.items()},
         "items": len(plan.benchmark.items),
         "ties": sum(mark.tied for mark in marks[plan.benchmark.accuracy]),
-        "truncated": passes.summarise_outputs(session.store, plan.scores.id).truncated,
+        "truncated": outputs.truncated,
+        "unparsed": outputs.unparsed,
         "protocol": plan.scores.record.protocol,
         "protocol fingerprint": plan.scores.record.fingerprint,
     }
