@@ -44,4 +44,4 @@ def score_pairs(session: Session, pairs: Sequence[Pair]) -> Scored:
 def results_of(session: Session, pairs: Sequence[Pair]) -> list[Result]:
     stored = load_results(session.store, [pair.model for pair in pairs], [pair.benchmark for pair in pairs])
     by_pair = {Pair(result.model, result.benchmark): result for result in stored}
-    return [by_pair[pair] for pair in pairs]
+    return [by_pair[pair] for pair in pairs if pair in by_pair]  # one may have been forgotten meanwhile

@@ -9,7 +9,8 @@ import typer
 from harmony_assets.cli import compare, forget, init, score, show, sql, status, subdomains, up, watch
 from harmony_assets.cli.output import say
 from harmony_assets.errors import HarmonyError
-from harmony_assets.settings.workspace import switch_off_telemetry
+from harmony_assets.settings.workspace import Workspace, switch_off_telemetry
+from harmony_assets.store.space import explaining_full_disk
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -55,7 +56,8 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     switch_off_telemetry()
     try:
-        app(arguments, prog_name="harmony")
+        with explaining_full_disk(Workspace.find().home):
+            app(arguments, prog_name="harmony")
     except HarmonyError as error:
         say(f"Error: {error}", "red")
         sys.exit(1)

@@ -8,6 +8,7 @@ from filelock import FileLock
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.settings.workspace import Workspace
+from harmony_assets.store.files import replacing
 
 _CONFIG = Path(__file__).with_name("dagster.yaml")
 
@@ -21,7 +22,8 @@ def open_instance(workspace: Workspace) -> dg.DagsterInstance:
     try:
         with FileLock(home / "setup.lock"):  # two processes cannot create its databases at once
             if not (home / "dagster.yaml").exists():
-                (home / "dagster.yaml").write_bytes(_CONFIG.read_bytes())
+                with replacing(home / "dagster.yaml") as draft:
+                    draft.write_bytes(_CONFIG.read_bytes())
             reference = InstanceRef.from_dir(str(home), overrides={"compute_logs": _NO_CAPTURE})
             instance = dg.DagsterInstance.from_ref(reference)
             instance.get_runs(limit=1)  # storage is created on first use

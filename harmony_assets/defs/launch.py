@@ -24,9 +24,9 @@ def materialize_pairs(
 ) -> Iterator[tuple[Pair, HarmonyError | None]]:
     """Each pair with its error, if it had one. A failure turns only its own cell red."""
     assets = pair_assets(prefix)
-    add_to_grid(instance, pairs)
     selection = [dg.AssetKey([*prefix, "regressions"])] if reviews_only else None
     for pair in pairs:
+        add_to_grid(instance, [pair])
         session.report(Progress("starting", pair=str(pair)))
         try:
             with sign_of_life(session) as tags:

@@ -5,6 +5,7 @@ import logging
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from contextlib import closing, contextmanager, redirect_stdout
 from typing import TypeVar
 
@@ -33,6 +34,8 @@ def connect(workspace: Workspace) -> MlflowClient:
     with reaching(uri), FileLock(workspace.mlflow_folder / "store.lock"):
         if uri.startswith(("http://", "https://")):
             _probe(uri)
+        if workspace.tracking_uri is None:
+            _create(workspace.mlflow_folder / "mlflow.db")
         client = MlflowClient(uri, None if workspace.tracking_uri else uri)
         client.search_experiments(max_results=1)
         if workspace.tracking_uri is None:
@@ -91,6 +94,23 @@ def latest(metrics: Iterable[Metric]) -> dict[str, Metric]:
 def like(text: str) -> str:
     """A LIKE pattern that matches `text`, and perhaps more. MLflow's filters have no way to escape quotes."""
     return re.sub(r"[^\w .-]", "_", text)
+
+
+def _create(database: Path) -> None:
+    """Made aside and renamed: if MLflow's migrations are cut off, they can never be finished."""
+    if database.exists():
+        return
+    from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
+
+    for leftover in database.parent.glob(f"{database.stem}.draft*"):
+        leftover.unlink()
+    draft = database.with_suffix(".draft")
+    engine = create_sqlalchemy_engine(f"sqlite:///{draft.as_posix()}")
+    try:
+        _initialize_tables(engine)
+    finally:
+        engine.dispose()
+    draft.rename(database)
 
 
 def _probe(uri: str) -> None:

@@ -15,6 +15,7 @@ from harmony_assets.watch.folders import readiness, survey_folders
 from harmony_assets.watch.progress import DELETED, MOST_STARTS, is_being_scored, settings_stamp
 from harmony_assets.watch.registry import survey_registry
 
+_SUSPECT_STARTS = 8
 _SURVEYS = {"registry": survey_registry, "folders": survey_folders}
 
 
@@ -135,7 +136,7 @@ def _usable(session: Session, due: list[Entry], problems: list[str]) -> list[Ent
 
 def _in_order(due: list[Entry], candidates: dict[str, Candidate]) -> list[Candidate]:
     """The runs take turns, each with its newest checkpoint. One whose process keeps dying goes last."""
-    dying = {entry.source for entry in due if entry.starts > 2}
+    dying = {entry.source for entry in due if entry.starts > _SUSPECT_STARTS}
     chosen = [candidates[source] for source in dict.fromkeys(entry.source for entry in due)]
     turns: dict[str, int] = {}
     order = {}

@@ -195,5 +195,52 @@ CREATE TABLE internal.deliveries (
     result_id VARCHAR NOT NULL,
     delivered_at TIMESTAMP,
     error VARCHAR,
+    ticket VARCHAR, -- changes whenever it is queued, so that a try that began earlier cannot settle it
     PRIMARY KEY (target, model, benchmark)
+);
+
+-- A frozen set holds its own copy of the memberships, so it outlives the model that it was taken from.
+CREATE TABLE internal.frozen (
+    name VARCHAR,
+    benchmark VARCHAR,
+    id VARCHAR,
+    source_model VARCHAR NOT NULL,
+    n INTEGER NOT NULL,
+    k INTEGER NOT NULL,
+    private BOOLEAN NOT NULL, -- when it was frozen
+    frozen_at TIMESTAMP NOT NULL, -- UTC
+    division VARCHAR NOT NULL, -- JSON
+    PRIMARY KEY (name, benchmark, id)
+);
+
+-- A review's result on its run's frozen set is in `pairs`, under the role `reference`.
+CREATE TABLE internal.reviews (
+    model VARCHAR,
+    benchmark VARCHAR,
+    series VARCHAR NOT NULL,
+    basis VARCHAR NOT NULL, -- a hash of all that it was made from
+    outcome VARCHAR NOT NULL,
+    summary VARCHAR NOT NULL,
+    comparisons VARCHAR NOT NULL, -- JSON
+    problems VARCHAR[] NOT NULL,
+    announced BOOLEAN NOT NULL, -- Dagster has recorded this review
+    PRIMARY KEY (model, benchmark)
+);
+
+-- Every id that a pair has ever been planned with: its item set, passes, graph, subdomain sets and results.
+-- Written before the work starts, so that `harmony forget` knows whose unfinished and superseded rows are.
+CREATE TABLE internal.uses (model VARCHAR NOT NULL, benchmark VARCHAR NOT NULL, id VARCHAR NOT NULL);
+
+-- The sensors' queue: where each watched checkpoint stands on each of its benchmarks.
+CREATE TABLE internal.watched (
+    source VARCHAR NOT NULL,
+    benchmark VARCHAR NOT NULL, -- as harmony.toml names it
+    series VARCHAR NOT NULL,
+    stamp VARCHAR NOT NULL, -- changes when other weights stand at the source
+    state VARCHAR NOT NULL,
+    reason VARCHAR,
+    failures INTEGER NOT NULL,
+    starts INTEGER NOT NULL,
+    retry_at DOUBLE,
+    settings VARCHAR -- a hash of those that it failed under
 );
