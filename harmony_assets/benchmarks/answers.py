@@ -1,9 +1,32 @@
 """Reading and marking what a model wrote."""
 
+import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 from harmony_assets.benchmarks.metrics import Mark
+
+_ARTICLES = ("a", "an", "the")
+_SPELLINGS = str.maketrans({"−": "-", "–": "-", "⁄": "/", "٫": ".", "٬": ","})
+_CURRENCY = "[$€£¥₹]"
+# A minus is a sign only where no word or number ends before it: 5-3 holds a 3, not a -3.
+_NUMBER = re.compile(
+    rf"(?P<sign>(?<![0-9A-Za-z)])-)?{_CURRENCY}?"
+    r"(?P<digits>(?:\d{1,3}(?:(?:,\d\d)*,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d{1,3}(?!\d))?|(?<![\w.])\.\d+)"
+    r"(?:(?: (?P<part>\d+))?/(?P<over>\d*[^\D0]\d*))?"
+)
+_LONGEST_NUMBER = 400
+_ANNOUNCEMENTS = (re.compile("####"), re.compile(r"\\boxed"), re.compile(r"(?i)answer(?: is|\**:)"))
+_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}")
+_VULGAR_FRACTION = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
+# Scripts without spaces between words: Thai, Lao, Burmese, Khmer, kana and Han.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af]"
+)
+_NUMERIC_MARK = re.compile(r"(?<=\d)[-./:](?=\d)|(?<!\w)[-.](?=\d)")
 
 
 @dataclass(frozen=True)
@@ -13,9 +36,80 @@ class Graded:
 
 
 def is_number(text: str) -> bool:
-    return text.isdigit()
+    """Whether the text is one number and nothing else, but for a currency or per cent sign."""
+    return _NUMBER.fullmatch(_plain(text).strip().removeprefix("+").removesuffix("%")) is not None
 
 
 def grade(response: str, accepted: Sequence[str], pattern: str | None, *, numeric: bool) -> Graded:
-    """exact_match and f1 over the accepted answers and, if `numeric`, the metric of that name."""
-    raise NotImplementedError
+    """exact_match and f1 over the accepted answers and, if `numeric`, the metric of that name.
+
+    >>> grade("It costs $29.00.", ["29"], None, numeric=True).marks["numeric"].value
+    1.0
+    """
+    answer = (_found(pattern, response) if pattern else response).strip()
+    number = _final_number(answer) if numeric else None
+    if numeric:
+        answer = number[0] if number else ""
+    written, wanted = _words(answer), [words for words in map(_words, accepted) if words]
+    values = {
+        "exact_match": float(written in wanted),
+        "f1": max((_f1(written, words) for words in wanted), default=0.0),
+    }
+    if numeric:
+        right = [_value(match) for match in map(_final_number, accepted) if match]
+        values["numeric"] = float(number is not None and _value(number) in right)
+    return Graded(answer or None, {name: Mark(value) for name, value in values.items()})
+
+
+def _found(pattern: str, response: str) -> str:
+    """The first match: its first group that holds something, or all of it if the pattern has no groups."""
+    if (match := re.search(pattern, response)) is None:
+        return ""
+    return next(filter(None, match.groups()), "") if match.groups() else match[0]
+
+
+def _plain(text: str) -> str:
+    """One spelling for full-width forms, accents, minus signs, fractions and every script's digits."""
+    text = unicodedata.normalize("NFKC", _VULGAR_FRACTION.sub(" ", text)).translate(_SPELLINGS)
+    return re.sub(r"\d", lambda digit: str(int(digit[0])), text)
+
+
+def _final_number(text: str) -> re.Match[str] | None:
+    """The number that is announced as the answer, or else the last."""
+    text = _LATEX_FRACTION.sub(r"\1/\2", _plain(text)).replace("{,}", ",")
+    text = re.sub(rf"\d{{{_LONGEST_NUMBER},}}", " ", text)  # a model stuck on a digit gives no number
+    for announcement in _ANNOUNCEMENTS:
+        for start in reversed([match.end() for match in announcement.finditer(text)]):
+            line = text[start:].lstrip().partition("\n")[0]
+            if number := _NUMBER.search(line.rpartition("=")[2]):
+                return number
+    return next(reversed(list(_NUMBER.finditer(text))), None)
+
+
+def _value(number: re.Match[str]) -> Fraction:
+    value = Fraction(number["digits"].replace(",", "")[: 3 * _LONGEST_NUMBER])
+    if number["part"]:
+        value += Fraction(int(number["part"]), int(number["over"]))
+    elif number["over"]:
+        value /= int(number["over"])
+    return -value if number["sign"] else value
+
+
+def _words(text: str) -> list[str]:
+    """Without case, punctuation and articles, except where those are what tells answers apart."""
+    text = _plain(text).casefold()
+    if not any(character.isalnum() for character in text):
+        return list("".join(text.split()))  # such as closing brackets
+    kept = {match.start() for match in _NUMERIC_MARK.finditer(text)}
+    text = "".join(character for at, character in enumerate(text) if at in kept or not _is_mute(character))
+    *words, last = _UNSPACED.sub(r" \g<0> ", text).split()
+    return [*(word for word in words if word not in _ARTICLES), last]  # "(A)" and "vitamin A" keep theirs
+
+
+def _is_mute(character: str) -> bool:
+    return character in "$`" or (character != "#" and unicodedata.category(character).startswith("P"))
+
+
+def _f1(written: Sequence[str], wanted: Sequence[str]) -> float:
+    shared = (Counter(written) & Counter(wanted)).total()
+    return 2 * shared / (len(written) + len(wanted))

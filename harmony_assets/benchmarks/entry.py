@@ -1,11 +1,12 @@
-"""What the catalog says about a benchmark."""
+"""What the catalog says about a benchmark, and the steps that many rows share on the way to an item."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.protocols import Protocol
+from harmony_assets.ids import content_id
 
 Row = Mapping[str, Any]
 
@@ -24,3 +25,30 @@ class Entry:
     title: str = ""
     licence: str = ""
     credit: str = ""
+
+
+class HiddenAnswerError(Exception):
+    """The row is from a split whose answers were held back."""
+
+
+def index_of(label: object, labels: Iterable[object]) -> int:
+    """Which of `labels` this is. 1 and "1" are the same label."""
+    text = str(label).strip()
+    if label is None or text in ("", "-1"):
+        raise HiddenAnswerError
+    names = [str(name) for name in labels]
+    if text not in names:
+        raise ValueError(f'the answer "{text}" is not one of {", ".join(names)}')
+    return names.index(text)
+
+
+def labelled(row: Row) -> tuple[tuple[str, ...], int]:
+    """The choices and the answer of a row in ARC's layout."""
+    return tuple(row["choices"]["text"]), index_of(row["answerKey"], row["choices"]["label"])
+
+
+def shuffled(question: str, choices: Sequence[str], answer: int) -> tuple[tuple[str, ...], int]:
+    """In an order that the wording alone decides, so that a choice's place says nothing about it."""
+    order = sorted(range(len(choices)), key=lambda index: content_id(question, choices[index]))
+    ordered = tuple(choices[index] for index in order)
+    return ordered, ordered.index(choices[answer])

@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harmony_assets.benchmarks.entry import Entry
+from harmony_assets.benchmarks.entry import Entry, HiddenAnswerError, Row
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.errors import HarmonyError, TransientError
 
 # The hub keeps a Parquet copy here of data sets that were published as a loading script.
 _PARQUET_BRANCH = "refs/convert/parquet"
+_NO_SUCH_PART = ("Unknown split", "not found. Available")  # how datasets lists the splits, and the configs
 
 
 def hub_rows(repository: str, config: str, split: str, mirror: Path | None) -> list[dict[str, Any]]:
@@ -20,9 +21,13 @@ def hub_rows(repository: str, config: str, split: str, mirror: Path | None) -> l
         return _download(repository, config, split)
     path = mirror / repository / config / f"{split}.parquet"
     if not path.is_file():
+        splits = sorted(other.stem for other in path.parent.glob("*.parquet"))
+        choose = (
+            f"Its splits of {repository} are {', '.join(splits)}: name one with --split or --examples-split. "
+        )
         raise HarmonyError(
-            f"The data mirror has no file {path}.\n"
-            "Put the split there, or unset HARMONY_DATA to download it from the Hugging Face hub."
+            f"The data mirror has no file {path}.\n{choose if splits else ''}"
+            "To use this one, put it there, or unset HARMONY_DATA to download it from the Hugging Face hub."
         )
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -36,52 +41,99 @@ def hub_rows(repository: str, config: str, split: str, mirror: Path | None) -> l
 def catalog_items(entry: Entry, split: str, mirror: Path | None) -> Iterator[Item]:
     several = not isinstance(entry.config, str)
     for config in [entry.config] if isinstance(entry.config, str) else entry.config:
-        for position, row in enumerate(hub_rows(entry.repository, config, split, mirror)):
-            try:
-                made = entry.item(row, f"{config}-{position}" if several else str(position))
-                items = [made] if isinstance(made, Item) else list(made)
-            except (KeyError, ValueError, TypeError, AttributeError) as error:
-                raise HarmonyError(
-                    f"{entry.repository} ({config}, {split}), row {position + 1}: it does not have "
-                    f"the data set's usual columns ({error!r}).\nIf it is a mirror's, copy it again."
-                ) from error
-            yield from (replace(item, group=config) if several else item for item in items)
+        source = f"{entry.repository} ({config}, {split})"
+        if not (rows := hub_rows(entry.repository, config, split, mirror)):
+            raise HarmonyError(f"{source} has no rows.\nIf it is a mirror's, copy it again.")
+        for position, row in enumerate(rows):
+            item_id = f"{config}-{position}" if several else str(position)
+            for item in _items(entry, row, item_id, f"{source}, row {position + 1}"):
+                yield replace(item, group=config) if several else item
+
+
+def _items(entry: Entry, row: Row, item_id: str, where: str) -> list[Item]:
+    try:
+        made = entry.item(row, item_id)
+        return [_checked(item) for item in ([made] if isinstance(made, Item) else made)]
+    except HiddenAnswerError as error:
+        raise HarmonyError(
+            f"{where}: it has no answer. This split's answers are not public.\n"
+            f"Use a split that has them, such as {entry.split}."
+        ) from error
+    except (LookupError, ValueError, TypeError, AttributeError, SyntaxError) as error:
+        cause = f"it has no column {error}" if isinstance(error, KeyError) else str(error)
+        raise HarmonyError(
+            f"{where} is not in the data set's usual form: {cause}.\nIf it is a mirror's, copy it again."
+        ) from error
+
+
+def _checked(item: Item) -> Item:
+    if not all(
+        isinstance(text, str) for text in (item.question, item.passage, *item.choices, *item.accepted)
+    ):
+        raise ValueError("a cell that should hold text does not")
+    if item.answer is None and not any(item.accepted):
+        raise HiddenAnswerError
+    if item.answer is not None and not 0 <= item.answer < len(item.choices):
+        raise ValueError(f"its answer is not one of its {len(item.choices)} choices")
+    return item
 
 
 def _download(repository: str, config: str, split: str) -> list[dict[str, Any]]:
-    import datasets
-
     offline = not _hub_answers(repository)
     try:
         with _quietly(offline=offline):
-            try:
-                table = datasets.load_dataset(repository, config, split=split)
-            except RuntimeError as error:
-                if "scripts are no longer supported" not in str(error):
-                    raise
-                files = {split: f"{config}/{split}/*.parquet"}
-                table = datasets.load_dataset(
-                    repository, data_files=files, split=split, revision=_PARQUET_BRANCH
-                )
+            return list(_load(repository, config, split).to_list())
     except Exception as error:  # datasets raises a dozen unrelated types
-        cause = "it cannot be reached" if offline else str(error).splitlines()[0]
+        cause = str(error).partition("\n")[0].rstrip(".")
+        if isinstance(error, ValueError) and any(sign in cause for sign in _NO_SUCH_PART):
+            raise HarmonyError(
+                f"{repository} has no {config}/{split}: {cause}.\nName one that it has."
+            ) from error
         raise TransientError(
-            f"Could not get {repository} from the Hugging Face hub: {cause}.\n"
+            f"Could not get {repository} from the Hugging Face hub: "
+            f"{'it cannot be reached' if offline else cause}.\n"
             "Check the network, or set HARMONY_DATA to a mirror folder that holds "
             f"{repository}/{config}/{split}.parquet."
         ) from error
-    return list(table.to_list())
+
+
+def _load(repository: str, config: str, split: str) -> Any:
+    import datasets
+
+    try:
+        return datasets.load_dataset(repository, config, split=split)
+    except RuntimeError as error:
+        if "scripts are no longer supported" not in str(error):
+            raise
+    from huggingface_hub import HfApi
+
+    names = HfApi().list_repo_files(repository, repo_type="dataset", revision=_PARQUET_BRANCH)
+    parts = {name.rpartition("/")[0] for name in names if name.endswith(".parquet")}
+    if f"{config}/{split}" not in parts:
+        raise ValueError(f"Unknown split. Should be one of {', '.join(sorted(parts))}")
+    files = {split: f"{config}/{split}/*.parquet"}
+    return datasets.load_dataset(repository, data_files=files, split=split, revision=_PARQUET_BRANCH)
 
 
 def _hub_answers(repository: str) -> bool:
-    """One request, which unlike those of datasets is not retried for half a minute."""
-    from huggingface_hub import HfApi
-    from huggingface_hub.errors import HfHubHTTPError
+    """Unlike the requests of datasets, these are not retried for half a minute. A refusal is raised."""
+    from huggingface_hub import HfApi, errors
 
     try:
-        HfApi().dataset_info(repository, timeout=15)
+        if HfApi().dataset_info(repository, timeout=15).gated:
+            HfApi().auth_check(repository, repo_type="dataset")
+    except errors.GatedRepoError as error:
+        raise HarmonyError(
+            f"{repository} is gated, and you do not have access yet.\nAccept its terms at "
+            f"https://huggingface.co/datasets/{repository}, then log in with `hf auth login` or set HF_TOKEN."
+        ) from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise HarmonyError(
+            f"The Hugging Face hub has no data set {repository}, or it is private.\nCheck the spelling, "
+            "log in with `hf auth login`, or set HARMONY_DATA to a mirror folder that holds it."
+        ) from error
     except Exception as error:
-        return isinstance(error, HfHubHTTPError) and error.response.status_code < 500
+        return isinstance(error, errors.HfHubHTTPError) and error.response.status_code < 500
     return True
 
 

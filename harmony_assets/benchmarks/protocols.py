@@ -28,7 +28,9 @@ class Protocol:
     style: Style = "cloze"
     description: str = ""  # before the examples; it may hold {subject}
     choice_line: str = "{letter}. {choice}"
+    label: str = "{letter}"  # what is scored for a lettered choice
     delimiter: str = " "  # between a prompt and its answer
+    separator: str = BETWEEN_EXAMPLES  # after each example
     generation: Generation | None = None
     answer_pattern: str | None = None  # a regular expression that finds the answer in what was written
     numeric: bool = False  # the answers are numbers
@@ -52,7 +54,9 @@ class Protocol:
 
     def answers(self, item: Item) -> tuple[str, ...]:
         """The texts that stand for the choices."""
-        return _letters(item) if self.style == "lettered" else item.choices
+        if self.style != "lettered":
+            return item.choices
+        return tuple(self.label.format(letter=letter) for letter in _letters(item))
 
     def render(self, item: Item) -> Prompt:
         description = _joined(self._fill(self.description, item))
@@ -60,7 +64,7 @@ class Protocol:
         if self.chat:
             opening, turns = "", self._turns(description, examples)
         else:
-            shown = (question + self.delimiter + answer + BETWEEN_EXAMPLES for question, answer in examples)
+            shown = (question + self.delimiter + answer + self.separator for question, answer in examples)
             opening, turns = description + "".join(shown), None
         options = (
             _option([(opening, False), *context], [(self._delimiter, False), answer] if answer else [])
