@@ -1,4 +1,7 @@
-"""The pass against lm-eval's, on the same weights and text."""
+"""The catalog and the pass against lm-eval's, on the same rows, weights and text."""
+
+import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +12,8 @@ from harmony_assets.inference.checkpoints import locate
 from harmony_assets.inference.options import LoadOptions
 from harmony_assets.inference.scorer import load_scorer
 from harmony_assets.prompts import Option, Prompt
+from measurements import parity
+from tests.benchmarks.hub_rows import ROWS, mirror_with
 from tests.inference.reference import PROMPTS, ask, collect, scorer_for
 from tests.shared_data import HUB, needs_data
 
@@ -46,6 +51,46 @@ def test_without_a_bos_truncation_matches_lm_evals(tiny):
     items, _ = collect(scorer_for(tiny("gpt2"), max_length=24), prompts)
     assert {item.truncated for item in items} == {True, False}
     assert_same(items, lm_eval_scores(tiny("gpt2"), prompts, max_length=24))
+
+
+TASKS = {
+    slug: file for slug, file in (parity.CASES | parity.PROMPTS_ONLY).items() if file and "chat" not in slug
+}
+
+
+@needs_data
+@pytest.mark.parametrize("slug", TASKS)
+def test_real_items_are_asked_and_marked_as_lm_evals_task_does(slug):
+    expected = {"items": 20, "asked_otherwise": [], "marked_otherwise": []}
+    assert parity.compare_prompts(slug, TASKS[slug], HUB, 20) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("arc_easy", "arc/arc_easy"),
+        ("gpqa", "gpqa/zeroshot/gpqa_main_zeroshot"),
+        ("hellaswag", "hellaswag/hellaswag"),
+        ("triviaqa", "triviaqa/default"),
+    ],
+)
+def test_a_written_row_is_asked_as_lm_evals_task_does(name, file, tmp_path, monkeypatch):
+    benchmark = parity.load(name, mirror_with(tmp_path, name, [ROWS[name]]))
+    (item,) = benchmark.items
+    monkeypatch.setattr(random, "shuffle", lambda choices: choices.sort(key=item.choices.index))  # GPQA's
+    (pair,) = parity.pairs(file, benchmark, [item], tmp_path)
+    assert pair.asks_the_same()
+    assert not replace(pair, item=replace(item, question="Why?")).asks_the_same()
+    if item.choices:
+        assert not replace(pair, item=replace(item, answer=(item.answer + 1) % 2)).asks_the_same()
+
+
+@needs_data
+@pytest.mark.parametrize("slug", ["copa.2shot", "arc_easy.pmi", "winogrande", "nq_open"])
+def test_a_tiny_model_gets_lm_evals_scores_and_marks(tiny, slug):
+    result = parity.compare_scores(slug, TASKS[slug.split(".")[0]], HUB, str(tiny("llama")), 5)
+    assert result["marked_otherwise"] == []
+    assert result["written_otherwise"] == [] if slug == "nq_open" else result["largest_gap"] < 1e-3
 
 
 @pytest.mark.slow
