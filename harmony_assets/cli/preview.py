@@ -1,17 +1,21 @@
 """`harmony preview`"""
 
 from collections import Counter
+from dataclasses import replace
+from pathlib import Path
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from harmony_assets.benchmarks.items import Item
+from harmony_assets.benchmarks.options import with_absolute_paths
 from harmony_assets.benchmarks.spec import BenchmarkOptions
 from harmony_assets.cli import options
 from harmony_assets.cli.benchmark_options import with_benchmark_options
 from harmony_assets.cli.output import line, print_json, say
 from harmony_assets.prompts import Prompt
+from harmony_assets.settings.workspace import Workspace
 
 if TYPE_CHECKING:
     from harmony_assets.benchmarks.loading import Benchmark
@@ -28,11 +32,7 @@ def preview(
     benchmark_options: BenchmarkOptions,
 ) -> None:
     """Show how a file is understood and the exact prompt, without loading a model."""
-    from harmony_assets.pipeline.benchmarks import find_spec, read_benchmark
-    from harmony_assets.pipeline.session import Session
-
-    session = Session()
-    loaded = read_benchmark(session, find_spec(session, benchmark, **benchmark_options.given()))
+    loaded = _load(benchmark, benchmark_options)
     if as_json:
         print_json([_as_json(item) for item in loaded.items])
     else:
@@ -44,6 +44,35 @@ def preview(
         say(
             "\n".join([f"Rows left out: {len(loaded.skipped):,}", *loaded.skipped[:_LISTED], *more]), "yellow"
         )
+
+
+def _load(text: str, given: BenchmarkOptions) -> "Benchmark":
+    """A path needs no store, so looking at a file makes no workspace."""
+    from harmony_assets.benchmarks.loading import load_benchmark
+    from harmony_assets.benchmarks.parsing import parse_benchmark, without_defaults
+
+    path = Path(text).expanduser()
+    # A bare word may be both a folder and a stored name, which only the store can tell.
+    is_path = path.is_file() or (path.is_dir() and path.name != text)
+    if is_path and (spec := parse_benchmark(text, {})).is_file and not _has_private_entries():
+        asked = with_absolute_paths(replace(spec, **given.given()), Path.cwd())
+        return load_benchmark(without_defaults(asked, spec))
+
+    from harmony_assets.pipeline.benchmarks import find_spec, read_benchmark
+    from harmony_assets.pipeline.session import Session
+
+    session = Session()
+    return read_benchmark(session, find_spec(session, text, **given.given()))
+
+
+def _has_private_entries() -> bool:
+    """The path of such an entry means the entry, with its options."""
+    file = Workspace.find().config_file
+    if not file.exists():
+        return False
+    from harmony_assets.settings.config import load_config
+
+    return any(entry.private for entry in load_config(file).benchmarks.values())
 
 
 def _as_json(item: Item) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import dataclasses
 import difflib
 import math
-import tomllib
 import typing
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -18,6 +17,7 @@ from harmony_assets.inference.options import LoadOptions
 from harmony_assets.method.settings import ClusterSettings, GraphSettings, StatisticsSettings
 from harmony_assets.settings.benchmarks import BenchmarkEntry
 from harmony_assets.settings.section import Section
+from harmony_assets.settings.toml_text import parse_toml
 from harmony_assets.settings.watch import WatchSettings
 
 
@@ -114,12 +114,15 @@ def benchmark_options(given: Mapping[str, object]) -> BenchmarkOptions:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        data = path.read_bytes()
-        return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        return parse_toml(path.read_bytes(), path)
     except (FileNotFoundError, NotADirectoryError):
+        # Notepad adds .txt, and Windows hides it. Settings that are silently not applied mislead.
+        for other in path.parent.glob("[Hh]*"):
+            if other.name.lower() in (path.name, f"{path.name}.txt") and other.is_file():
+                raise HarmonyError(f"{other} is not read under that name.\nRename it {path.name}.") from None
         return {}
-    except (OSError, ValueError) as error:
-        raise HarmonyError(f"{path} cannot be read: {error}.\nFix it, and save it as UTF-8.") from error
+    except OSError as error:
+        raise HarmonyError(f"{path} cannot be read: {error.strerror}.\nCheck its permissions.") from error
 
 
 def _validate(tables: dict[str, Any], home: Path, where: str) -> Config:

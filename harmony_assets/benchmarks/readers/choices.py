@@ -1,0 +1,177 @@
+"""The ways in which choices are written."""
+
+import ast
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from string import ascii_lowercase
+from typing import Any
+
+from harmony_assets.benchmarks.readers.documents import DECODER
+from harmony_assets.benchmarks.readers.table import BadRow, is_blank, past_limits, plain, quoted, text
+
+MAX_CHOICES = 1000
+_MAX_LITERAL = 1_000_000  # characters; Python's parser needs many times a text's size
+
+_STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+_STRING_OR_ARRAY = re.compile(rf"({_STRING})(\s+(?=['\"]))?|\barray(?=\()|,\s*dtype=[^)]*", re.DOTALL)
+_FIRST_MARK = re.compile(r"(\(?)([Aa1])( ?[.):：、])")
+_TEXT = ("text", "choices", "content", "value", "option", "choice", "answer")
+_LABEL = ("label", "labels", "key", "letter", "id")
+_RIGHT = ("correct", "iscorrect", "score")
+
+
+@dataclass(frozen=True)
+class Choices:
+    texts: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()  # those that the file gives them
+    right: int | None = None  # where the choices themselves say which is right
+
+
+def literal(value: Any) -> Any:
+    """The list or map that is written in a cell, as JSON, Python or NumPy writes it; else the cell."""
+    if not isinstance(value, str) or (cell := value.strip())[:1] + cell[-1:] not in ("[]", "{}", "()"):
+        return value
+    parsed = None
+    with suppress(ValueError, RecursionError):
+        parsed = DECODER.decode(cell)
+    if parsed is None and len(cell) <= _MAX_LITERAL:
+        # NumPy writes no commas, and Python would join its strings into one.
+        cell = _STRING_OR_ARRAY.sub(lambda found: (found[1] or "") + "," * bool(found[2]), cell)
+        failures = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
+        with suppress(*failures), warnings.catch_warnings(action="ignore"):
+            parsed = ast.literal_eval(cell)
+    parsed = list(parsed) if isinstance(parsed, tuple) else parsed
+    return parsed if isinstance(parsed, list | dict) and not past_limits({"": parsed}) else value
+
+
+def from_columns(values: Sequence[Any], names: Sequence[str]) -> Choices:
+    texts = [text(value, "a choice") for value in values]
+    while texts and not texts[-1]:
+        texts.pop()
+    if "" in texts:
+        raise BadRow(f"the choice {quoted(names[texts.index('')])} is empty, but a later one is not")
+    return Choices(tuple(texts))
+
+
+def from_cell(value: Any, separator: str | None) -> Choices:
+    if isinstance(value, dict):
+        return _from_map(value)
+    if isinstance(value, list):
+        return _from_objects(value) if value and isinstance(value[0], dict) else Choices(_texts(value))
+    cell = text(value, "the choices")
+    if separator:
+        return Choices(tuple(part.strip() for part in cell.removesuffix(separator).split(separator)))
+    if found := enumerated(cell):
+        return found
+    raise BadRow(f"the choices {quoted(cell)} are no list (--choice-separator says what parts them)")
+
+
+def enumerated(cell: str) -> Choices | None:
+    """From "A. one B. two" and the like. A mark that occurs twice settles nothing."""
+    if not (first := _FIRST_MARK.match(cell)):
+        return None
+    for gap in ("\n", ",", ";", r"\|", r"\s"):
+        texts, start = [], first.end()
+        for label in _series(first[2], 26)[1:]:
+            found = list(re.compile(rf"{gap}\s{{0,9}}{_mark(first, label)}").finditer(cell, start))
+            if len(found) > 1:
+                return None
+            if not found:
+                break
+            texts.append(cell[start : found[0].start()].strip())
+            start = found[0].end()
+        if texts:
+            rest = _series(first[2], len(texts) + 3)[-2:]
+            if any(re.search(rf"{gap}\s{{0,9}}{_mark(first, one)}", cell[start:]) for one in rest):
+                return None
+            return Choices((*texts, cell[start:].strip()), _series(first[2], len(texts) + 1))
+    return None
+
+
+def in_question(question: str) -> tuple[str, Choices] | None:
+    """A question that ends with its choices, one to a line."""
+    starts = list(re.finditer(r"\n(?:(?:Options|Choices):[ \t]*\n)?(?=\(?A[.)] )", question))
+    found = enumerated(question[starts[-1].end() :]) if starts else None
+    if not found or any("\n" in choice for choice in found.texts):
+        return None
+    return question[: starts[-1].start()].strip(), found
+
+
+def without_letters(choices: Choices) -> Choices | None:
+    """None unless each choice starts with its own letter or number."""
+    first = _FIRST_MARK.match(choices.texts[0]) if 1 < len(choices.texts) <= 26 else None
+    if not first:
+        return None
+    labels, texts = _series(first[2], len(choices.texts)), []
+    for label, choice in zip(labels, choices.texts, strict=True):
+        mark = re.match(_mark(first, label), choice)
+        if not mark or not choice[mark.end() :].strip():
+            return None
+        texts.append(choice[mark.end() :].strip())
+    return replace(choices, texts=tuple(texts), labels=choices.labels or labels)
+
+
+def marked(flags: Sequence[Any]) -> int:
+    right = [at for at, flag in enumerate(flags) if flag == 1]
+    if len(right) != 1 or not _are_flags(flags):
+        raise BadRow(f"{len(right)} choices are marked right, where one is needed and all others are 0")
+    return right[0]
+
+
+def _series(first: str, count: int) -> tuple[str, ...]:
+    return tuple(str(at + 1) if first == "1" else chr(ord(first) + at) for at in range(count))
+
+
+def _mark(first: re.Match[str], label: str) -> str:
+    return re.escape(first[1] + label + first[3]) + (r"(?!\d)" if label.isdigit() else "")
+
+
+def _are_flags(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, int | float) and value in (0, 1) for value in values)
+
+
+def _texts(values: Sequence[Any]) -> tuple[str, ...]:
+    kept = list(values)
+    while kept and is_blank(kept[-1]) and not isinstance(kept[-1], str):
+        kept.pop()
+    if any(is_blank(value) and not isinstance(value, str) for value in kept):
+        raise BadRow("a choice is null")
+    return tuple(text(value, "a choice") for value in kept)
+
+
+def _field(fields: dict[str, Any], names: Sequence[str]) -> Any:
+    by_name = {plain(str(name)): value for name, value in fields.items()}
+    return next((by_name[name] for name in names if name in by_name), None)
+
+
+def _from_map(value: dict[str, Any]) -> Choices:
+    if isinstance(texts := _field(value, _TEXT), list):
+        labels = _field(value, _LABEL) or []
+        if not isinstance(labels, list) or len(labels) not in (0, len(texts)):
+            raise BadRow("the choices and their labels differ in number")
+        if labels and _are_flags(labels) and _field(value, ["labels"]):
+            return Choices(_texts(texts), right=marked(labels))
+        return Choices(_texts(texts), _texts(labels))
+    pairs = [(str(key).strip(), one) for key, one in value.items()]
+    keys = sorted(key.lower() for key, _ in pairs)
+    lettered = keys == list(ascii_lowercase[: len(keys)])
+    if not lettered and all(isinstance(one, int | float) for _, one in pairs):
+        return Choices(_texts(list(value)), right=marked(list(value.values())))
+    if lettered or all(key.isdecimal() for key in keys):
+        pairs.sort(key=lambda pair: (len(pair[0]), pair[0].lower()))
+    texts = _texts([one for _, one in pairs])
+    return Choices(texts, tuple(key for key, _ in pairs[: len(texts)]))
+
+
+def _from_objects(values: list[Any]) -> Choices:
+    if not all(isinstance(one, dict) and _field(one, _TEXT) is not None for one in values):
+        raise BadRow('a choice has no "text"')
+    labels, flags = ([_field(one, names) for one in values] for names in (_LABEL, _RIGHT))
+    return Choices(
+        _texts([_field(one, _TEXT) for one in values]),
+        () if None in labels else _texts(labels),
+        marked([flag or 0 for flag in flags]) if any(isinstance(flag, bool) for flag in flags) else None,
+    )

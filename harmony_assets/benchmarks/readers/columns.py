@@ -1,0 +1,175 @@
+"""Which column holds what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+from harmony_assets.benchmarks.readers import vocabulary as words
+from harmony_assets.benchmarks.readers.options import ReadOptions
+from harmony_assets.benchmarks.readers.table import IsHeader, Table, is_blank, plain, quoted
+from harmony_assets.errors import HarmonyError
+
+CONTINUATION = "continuation"
+_SELF_MARKING = ("targetscores", "mc1targets")
+_HEADING = {*words.QUESTION, *words.QUESTION_IF_ALONE, "contextoptions"}
+_KNOWN = {*_HEADING, *words.PASSAGE, *words.CHOICES, *words.ANSWER, *words.ANSWER_IF_ALONE, *words.ID}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Each field has plain column names."""
+
+    question: str
+    choices: tuple[str, ...] = ()
+    wrong: tuple[str, ...] = ()
+    answer: str | None = None
+    aliases: str | None = None
+    passage: str | None = None
+    id: str | None = None
+    group: str | None = None
+    family: str | None = None
+
+    @property
+    def roles(self) -> dict[str, tuple[str, ...]]:
+        held = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {role: (name,) if isinstance(name, str) else name for role, name in held.items() if name}
+
+
+def asked_columns(options: ReadOptions) -> list[str]:
+    given = [getattr(options, field.name) for field in fields(ReadOptions) if "_column" in field.name]
+    names = [name for one in given if one for name in ([one] if isinstance(one, str) else one)]
+    return [part for name in names for part in dict.fromkeys((name, *name.split(",")))]
+
+
+def header_test(options: ReadOptions) -> IsHeader:
+    asked = {plain(name) for name in asked_columns(options) if not name.replace(",", "").isdigit()}
+
+    def is_header(cells: Sequence[str]) -> bool:
+        names = {plain(cell) for cell in cells if 0 < len(cell) < 200}
+        known = {name for name in names if name in _KNOWN or name in asked or words.CHOICE.fullmatch(name)}
+        prose = len(cells[0].split()) > 4 and plain(cells[0]) not in asked if cells else True
+        return len(known) > 1 and bool(known & (_HEADING | asked)) and not prose
+
+    return is_header
+
+
+class Columns:
+    """A table's columns. Each is taken for one role at most, and those named by hand go first."""
+
+    def __init__(self, table: Table, written: dict[str, str], options: ReadOptions) -> None:
+        self.table, self.written = table, written
+        used = {name for row in table.rows for name, value in row.cells.items() if not is_blank(value)}
+        self.empty = set(written) - used
+        self.given = {
+            field.name.partition("_")[0]: self._resolve(value)
+            for field in fields(ReadOptions)
+            if "_column" in field.name and (value := getattr(options, field.name))
+        }
+        taken = {name for names in self.given.values() for name in names}
+        self.free = [name for name in written if name in used and name not in taken]
+
+    def values(self, name: str) -> list[object]:
+        return [value for row in self.table.rows if not is_blank(value := row.cells.get(name))]
+
+    def show(self, names: Sequence[str]) -> str:
+        return ", ".join(quoted(self.written[name]) for name in list(names)[:30])
+
+    def refusal(self, why: str, way_out: str) -> HarmonyError:
+        return HarmonyError(f"{self.table.source} {why}.\n{way_out}.")
+
+    def take(self, role: str, *vocabularies: Sequence[str]) -> str | None:
+        if role in self.given:
+            return self.given[role][0]
+        name = next((name for names in vocabularies for name in names if name in self.free), None)
+        if name:
+            self.free.remove(name)
+        return name
+
+    def take_all(self, names: Sequence[str]) -> tuple[str, ...]:
+        self.free = [name for name in self.free if name not in names]
+        return tuple(names)
+
+    def _resolve(self, value: str | tuple[str, ...]) -> tuple[str, ...]:
+        names = [value] if isinstance(value, str) else [part for one in value for part in self._split(one)]
+        for name in names:
+            if plain(name) not in self.written:
+                raise self.refusal(f'has no column "{name}"', f"Its columns are {self.show([*self.written])}")
+        return tuple(map(plain, names))
+
+    def _split(self, name: str) -> list[str]:
+        return [name] if name in self.written.values() else [part for part in name.split(",") if part.strip()]
+
+
+def find_layout(columns: Columns, options: ReadOptions) -> Layout:
+    contexts = "contextoptions" in columns.free and CONTINUATION in columns.free
+    question = columns.take("question", [CONTINUATION] * contexts, words.QUESTION, words.QUESTION_IF_ALONE)
+    if question is None:
+        raise _no_question(columns)
+    chosen = "choice" in columns.given or "wrong" in columns.given or options.answers in ("open", "boolean")
+    choices = columns.given.get("choice", ()) if chosen else _choices(columns)
+    wrong = columns.given.get("wrong", ())
+    if not (chosen or choices):
+        wrong = columns.take_all([name for name in columns.free if words.WRONG.fullmatch(name)])
+    marks_itself = len(choices) == 1 and choices[0] in _SELF_MARKING
+    answer = columns.take("answer", *(() if marks_itself else (words.ANSWER, words.ANSWER_IF_ALONE)))
+    if answer == "answers" and not (choices or wrong) and _holds_objects(columns, answer):
+        choices, answer = (answer,), None
+    elif not (chosen or choices or wrong) and "answers" in columns.free:
+        choices = columns.take_all(["answers"])
+    unique = [name for name in words.ID_IF_UNIQUE if name in columns.free and _is_unique(columns, name)]
+    return Layout(
+        question,
+        choices,
+        wrong,
+        answer,
+        aliases=None if choices or wrong else columns.take("aliases", words.ALIASES),
+        passage=columns.take("passage", words.PASSAGE),
+        id=columns.take("id", words.ID, unique),
+        group=columns.take("group", words.GROUP),
+        family=columns.take("family", words.FAMILY),
+    )
+
+
+def _choices(columns: Columns) -> tuple[str, ...]:
+    if listed := columns.take("choice", words.CHOICES):
+        return (listed,)
+    series: dict[str, dict[int, str]] = {}
+    for name in columns.written:
+        if (name in columns.free or name in columns.empty) and (match := words.CHOICE.fullmatch(name)):
+            prefix, mark = match.groups()
+            at = int(mark) if mark.isdigit() else ord(mark) - ord("a") + 1
+            series.setdefault(prefix + "#" * mark.isdigit(), {})[at] = name
+    runs = []
+    for members in series.values():
+        start = end = 0 if 0 in members else 1
+        while end in members:
+            end += 1
+        runs.append([members[at] for at in range(start, end)])
+    runs = [run for run in runs if len(run) > 1]
+    if len(runs) > 1:
+        raise columns.refusal(
+            f"has two sets of choices: {columns.show(runs[0])} and {columns.show(runs[1])}",
+            "Name the right ones with --choice-columns",
+        )
+    return columns.take_all(runs[0]) if runs else ()
+
+
+def _holds_objects(columns: Columns, name: str) -> bool:
+    first = next(iter(columns.values(name)), None)
+    return isinstance(first, list) and isinstance(first[0], dict) and "correct" in str(list(first[0])).lower()
+
+
+def _is_unique(columns: Columns, name: str) -> bool:
+    values = columns.values(name)
+    return len({value for value in values if isinstance(value, str | int)}) == len(columns.table.rows)
+
+
+def _no_question(columns: Columns) -> HarmonyError:
+    if "request" in columns.written and "doc" in columns.written:
+        return columns.refusal(
+            "holds a harness's requests, several for each item, and not the items",
+            'Give the benchmark itself, or write each item\'s "doc" once to a JSONL file',
+        )
+    return columns.refusal(
+        f"has no questions under a name that is known. Its columns are {columns.show([*columns.written])}",
+        "Name them with --question-column, --choice-columns and --answer-column",
+    )

@@ -1,0 +1,117 @@
+"""What only a whole file shows: that its choices carry letters, or that it asks for yes or no."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from harmony_assets.benchmarks.readers.choices import Choices, in_question, literal, without_letters
+from harmony_assets.benchmarks.readers.columns import Columns, Layout
+from harmony_assets.benchmarks.readers.doubts import check_open_ended
+from harmony_assets.benchmarks.readers.drafts import Draft
+from harmony_assets.benchmarks.readers.keys import TRUTHS, folded
+from harmony_assets.benchmarks.readers.options import Answers
+from harmony_assets.benchmarks.readers.table import BadRow, is_blank, quoted, text
+
+Shaped = tuple[list[Draft], list[str]]  # with notes
+
+_NEARLY_ALL = 0.75  # the other rows are then bad rows, not a reason to read the file another way
+_WRAPPED = re.compile(r"(?:Question|Q):\s*(.+?)(?:\n(?:Answer|A):)?", re.DOTALL)
+
+
+def shaped(drafts: list[Draft], columns: Columns, layout: Layout, answers: Answers | None) -> Shaped:
+    notes = []
+    if _share(drafts, lambda draft: _WRAPPED.fullmatch(draft.question)) == 1:
+        drafts = _each(drafts, _unwrapped)
+        notes.append('"Question:" and "Answer:" are taken off each question, since the prompt adds them.')
+    if layout.choices or layout.wrong:
+        drafts, more = _unlettered(drafts)
+    else:
+        drafts, more = _without_choices(drafts, columns, layout, answers)
+    return drafts, notes + more
+
+
+def _share(drafts: list[Draft], holds: Callable[[Draft], object]) -> float:
+    good = [draft for draft in drafts if not draft.problem]
+    return sum(bool(holds(draft)) for draft in good) / max(1, len(good))
+
+
+def _each(drafts: list[Draft], change: Callable[[Draft], Draft]) -> list[Draft]:
+    changed = []
+    for draft in drafts:
+        try:
+            changed.append(draft if draft.problem else change(draft))
+        except BadRow as error:
+            changed.append(replace(draft, problem=str(error)))
+    return changed
+
+
+def _unwrapped(draft: Draft) -> Draft:
+    match = _WRAPPED.fullmatch(draft.question)
+    return replace(draft, question=match[1].strip()) if match else draft
+
+
+def _unlettered(drafts: list[Draft]) -> Shaped:
+    """In a few rows alone, "A. Smith" and "B. Jones" are text."""
+    if _share(drafts, lambda draft: without_letters(draft.choices)) <= 0.5:
+        return drafts, []
+    drafts = _each(
+        drafts, lambda draft: replace(draft, choices=without_letters(draft.choices) or draft.choices)
+    )
+    return drafts, ["The choices' own letters are taken off."]
+
+
+def _without_choices(
+    drafts: list[Draft], columns: Columns, layout: Layout, answers: Answers | None
+) -> Shaped:
+    if answers != "open":
+        if answers == "boolean" or (not answers and _share(drafts, _truth) >= _NEARLY_ALL):
+            maybe = _share(drafts, lambda draft: _truth(draft) == "maybe")
+            offered = ("no", "yes", "maybe") if maybe else ("no", "yes")
+            note = f"The answers are true or false, so the choices are {', '.join(offered)}."
+            return _each(drafts, lambda draft: _yes_or_no(draft, offered)), [note]
+        if _share(drafts, lambda draft: in_question(draft.question)) >= _NEARLY_ALL:
+            return _each(drafts, _choices_apart), ["The choices are taken from the end of each question."]
+        if answers:
+            raise columns.refusal("has no choices that were found", "Name them with --choice-columns")
+    drafts = _each(drafts, _open_ended)
+    if not answers and (given := [draft.accepted[0] for draft in drafts if not draft.problem]):
+        check_open_ended(columns, layout, given)
+    solved = ['The answer is what follows "####"; the rest is its solution.']
+    return drafts, solved if any(draft.solution for draft in drafts) else []
+
+
+def _truth(draft: Draft) -> str | None:
+    return TRUTHS.get(folded(str(draft.answer)))
+
+
+def _yes_or_no(draft: Draft, offered: tuple[str, ...]) -> Draft:
+    answer = _truth(draft) or {"0": "no", "1": "yes"}.get(text(draft.answer, "the answer"))
+    if answer not in offered:
+        raise BadRow(f"the answer {quoted(draft.answer)} is neither yes nor no (or pass --answers open)")
+    return replace(draft, choices=Choices(offered, right=offered.index(answer)), answer=None, accepted=())
+
+
+def _choices_apart(draft: Draft) -> Draft:
+    if not (found := in_question(draft.question)):
+        raise BadRow("its question does not end with choices, as the others do")
+    return replace(draft, question=found[0], choices=found[1], accepted=())
+
+
+def _open_ended(draft: Draft) -> Draft:
+    accepted, solution = _accepted(draft.answer), ""
+    if len(accepted) == 1 and (final := re.search(r"(?:^|\s)#### *(.+)\Z", accepted[0])):
+        accepted, solution = [final[1]], accepted[0]
+    if not accepted:
+        raise BadRow("the answer is missing or empty")
+    return replace(draft, accepted=tuple(dict.fromkeys([*accepted, *draft.accepted])), solution=solution)
+
+
+def _accepted(value: Any) -> list[str]:
+    parsed = literal(value)
+    if isinstance(parsed, list) and parsed and all(isinstance(one, str) for one in parsed):
+        value = parsed  # while "[1, 2]" is an answer
+    if isinstance(value, dict) and (held := [key for key in ("value", "text", "aliases") if key in value]):
+        return [one for key in held for one in _accepted(value[key])]
+    values = value if isinstance(value, list) else [value]
+    return [text(one, "the answer") for one in values if not is_blank(one)]
