@@ -1,6 +1,6 @@
 """Time Harmony's pass, distributions included, beside lm-eval's scoring at its best batch size.
 
-    python measurements/pass_speed.py --data MIRROR [--model NAME] [--benchmark NAME] [--items N]
+    python measurements/pass_speed.py --data MIRROR [--model NAME] [--benchmark NAME] [--items N] [--shots N]
 
 Both sides get the same weights, prompts, precision and threads, and both tokenise inside the timed
 part. Loading is not timed. The script fails if their answers differ.
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from lm_eval.models.huggingface import HFLM
 
 from harmony_assets.benchmarks.loading import Benchmark, load_benchmark
 from harmony_assets.benchmarks.metrics import mark_choices
+from harmony_assets.benchmarks.protocols import Protocol
 from harmony_assets.benchmarks.spec import BenchmarkSpec
 from harmony_assets.inference.checkpoints import locate
 from harmony_assets.inference.loading import quiet
@@ -45,12 +47,22 @@ def lm_eval_scores(peer: HFLM, batch_size: int, prompts: list[Prompt]) -> Scores
     return [tuple(next(values)[0] for _ in prompt.options) for prompt in prompts]
 
 
-def timed(label: str, score: Callable[[list[Prompt]], Scores], prompts: list[Prompt]) -> tuple[float, Scores]:
-    start = time.perf_counter()
+@dataclass(frozen=True)
+class Turn:
+    wall: float
+    cpu: float
+    scores: Scores
+
+
+def timed(label: str, score: Callable[[list[Prompt]], Scores], prompts: list[Prompt]) -> Turn:
+    wall, cpu = time.perf_counter(), time.process_time()
     scores = score(prompts)
-    seconds = time.perf_counter() - start
-    print(f"{label:<20}{seconds:7.2f} s{len(prompts) / seconds:8.1f} items/s", flush=True)
-    return seconds, scores
+    turn = Turn(time.perf_counter() - wall, time.process_time() - cpu, scores)
+    print(
+        f"{label:<20}{turn.wall:7.2f} s{turn.cpu:8.2f} s of CPU{len(prompts) / turn.wall:8.2f} items/s",
+        flush=True,
+    )
+    return turn
 
 
 def answers_agree(benchmark: Benchmark, ours: Scores, theirs: Scores) -> bool:
@@ -71,6 +83,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--benchmark", default="arc_easy")
     parser.add_argument("--data", type=Path, help="a mirror of the hub's data sets; by default, the hub")
     parser.add_argument("--items", type=int, default=200)
+    parser.add_argument("--shots", type=int, help="examples before each item, the same for all")
+    parser.add_argument("--examples-split", default="validation")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[4, 8, 16, 32], help="lm-eval's")
     parser.add_argument("--repeats", type=int, default=2, help="further turns of Harmony and the best size")
@@ -80,30 +94,44 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     logging.disable(logging.WARNING)
-    benchmark = load_benchmark(BenchmarkSpec(arguments.benchmark, limit=arguments.items), arguments.data)
+    split = arguments.examples_split if arguments.shots else None
+    spec = BenchmarkSpec(
+        arguments.benchmark, limit=arguments.items, shots=arguments.shots, examples_split=split
+    )
+    benchmark = load_benchmark(spec, arguments.data)
     prompts = [benchmark.protocol.render(item) for item in benchmark.items]
     options = LoadOptions(device=arguments.device)
     with tempfile.TemporaryDirectory() as digests, quiet():
         checkpoint = locate(arguments.model, options, Path(digests))
         peer = HFLM(str(checkpoint.folder), dtype="float32", device=arguments.device)
-    scorer = load_scorer(checkpoint, options)
     print(
         f"{arguments.model}, {len(prompts)} items of {arguments.benchmark}, {torch.get_num_threads()} threads"
     )
-    print(f"Path: {scorer.fallback_reason or 'packed'}")
 
     sides = {f"lm-eval, batch {size}": partial(lm_eval_scores, peer, size) for size in arguments.batch_sizes}
-    harmony = partial(harmony_scores, scorer)
-    for warm_up in (harmony, next(iter(sides.values()))):
-        warm_up(prompts[:8])
+    warm_up = [Protocol().render(item) for item in benchmark.items[:4]]
+    next(iter(sides.values()))(warm_up)
+
+    def harmony() -> Turn:
+        scorer = load_scorer(checkpoint, options)  # anew, or it would still hold the examples' keys
+        harmony_scores(scorer, warm_up)
+        turn = timed("Harmony", partial(harmony_scores, scorer), prompts)
+        print(f"    path: {scorer.fallback_reason or 'packed'}")
+        return turn
+
+    ours = [harmony()]
     sweep = {label: timed(label, side, prompts) for label, side in sides.items()}
-    best = min(sweep, key=lambda label: sweep[label][0])
-    theirs, ours = [sweep[best]], [timed("Harmony", harmony, prompts)]
+    best = min(
+        sweep, key=lambda label: sweep[label].cpu if torch.get_num_threads() == 1 else sweep[label].wall
+    )
+    theirs = [sweep[best]]
     for _ in range(arguments.repeats):
+        ours.append(harmony())
         theirs.append(timed(best, sides[best], prompts))
-        ours.append(timed("Harmony", harmony, prompts))
-    print(f"Harmony is {min(theirs)[0] / min(ours)[0]:.2f}× as fast as {best}, by the best time of each.")
-    return 0 if answers_agree(benchmark, ours[0][1], theirs[0][1]) else 1
+    wall = min(turn.wall for turn in theirs) / min(turn.wall for turn in ours)
+    cpu = min(turn.cpu for turn in theirs) / min(turn.cpu for turn in ours)
+    print(f"Harmony is {wall:.2f}× as fast as {best}, and {cpu:.2f}× by CPU time, by the best turn of each.")
+    return 0 if answers_agree(benchmark, ours[0].scores, theirs[0].scores) else 1
 
 
 if __name__ == "__main__":

@@ -34,6 +34,8 @@ ARCHITECTURES = {
     "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 4},
 }
+UNPACKABLE = ["bloom", "mamba"]
+PACKABLE = [name for name in ARCHITECTURES if name not in UNPACKABLE]
 
 
 @cache

@@ -8,12 +8,14 @@ The conventions are lm-eval's, except where a comment says otherwise.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from harmony_assets.errors import HarmonyError
-from harmony_assets.prompts import Option, Prompt, Span
+from harmony_assets.inference.tokenising import Tokeniser, shared_length
+from harmony_assets.prompts import Generation, Option, Prompt
+
+MIN_PREFIX = 32  # tokens; a shorter one costs little to compute once a row
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,15 @@ class EncodedItem:
     paths: tuple[Path, ...]
     token_counts: tuple[int, ...]
     truncated: bool
+    prefix: tuple[int, ...] = ()  # what every path opens with, before any output is needed: the examples
+    unconditional: "EncodedItem | None" = None
+    generation: Generation | None = None
+
+    @property
+    def reach(self) -> int:
+        """The length of its longest sequence, with all that may be written."""
+        written = self.generation.max_new_tokens if self.generation else 0
+        return max(len(path.tokens) for path in self.paths) + written
 
 
 @dataclass(frozen=True)
@@ -45,18 +56,61 @@ class Encoder:
     """Tokenises prompts for a model that reads at most `max_length` tokens."""
 
     def __init__(self, tokenizer: Any, max_length: int) -> None:
-        self._tokenizer = tokenizer
+        self._tokeniser = Tokeniser(tokenizer)
         self._max_length = max_length
         self._bos: int | None = tokenizer.bos_token_id
         self._eos: int | None = tokenizer.eos_token_id
+        self._opener = self._eos if self._bos is None else self._bos
         # Only what the tokenizer puts before a text: an EOS after it would be scored with the choice.
-        bare, marked = self._bare("a"), tokenizer.encode("a")
-        self._lead = tuple(marked[: marked.index(bare[0])]) if bare and bare[0] in marked else ()
+        self._lead = self._tokeniser.lead
 
     def encode(self, prompt: Prompt) -> EncodedItem:
-        if not prompt.options:
-            raise HarmonyError(f"Item {prompt.item_id} has no choices. Give it some, or leave it out.")
-        texts = self._texts(prompt)
+        opening = _opening(prompt.options[0])
+        if prompt.generation:
+            item = self._to_continue(prompt, prompt.generation, opening)
+        else:
+            item = self._to_score(prompt, opening)
+        bare = self._to_score(without_context(prompt), "") if prompt.unconditional else None
+        return replace(item, prefix=self._prefix(item, opening), unconditional=bare)
+
+    def _prefix(self, item: EncodedItem, opening: str) -> tuple[int, ...]:
+        """It depends on the item alone, so that a resumed pass finds the same one."""
+        tokens = self._tokeniser.opening(opening).ids[:-1]  # the last may merge with what follows
+        prefix = self._lead_for(tokens) + tokens
+        fits = (
+            path.tokens[: len(prefix)] == prefix
+            and len(path.tokens) > len(prefix)
+            and all(at >= len(prefix) for at, _ in (*path.targets, *path.weights))
+            for path in item.paths
+        )
+        return prefix if len(prefix) >= MIN_PREFIX and all(fits) else ()
+
+    def _lead_for(self, tokens: tuple[int, ...]) -> tuple[int, ...]:
+        return () if tokens[:1] == (self._opener,) else self._lead  # a chat template may have written BOS
+
+    def _kept(self, tokens: tuple[int, ...], window: int) -> int:
+        """How many of the first tokens outlast a cut from the left."""
+        return min(len(self._lead) or int(tokens[0] == self._bos), window - 1)
+
+    def _to_continue(self, prompt: Prompt, generation: Generation, opening: str) -> EncodedItem:
+        window = self._max_length - generation.max_new_tokens
+        if window < 2:
+            raise HarmonyError(
+                f"{generation.max_new_tokens} new tokens leave no room for a prompt in the model's "
+                f"{self._max_length}.\nGive a lower --max-new-tokens."
+            )
+        option = prompt.options[0]
+        bare, own = self._tokeniser.with_own(option.context, option.own, opening)
+        lead = self._lead_for(bare) or (() if bare else self._known((self._opener,), prompt.item_id))
+        tokens = lead + bare
+        keep, cut = self._kept(tokens, window), max(len(tokens) - window, 0)
+        tokens = tokens[:keep] + tokens[keep + cut :]
+        kept = [at for position in own if (at := position + len(lead) - cut) >= (keep if cut else 0)]
+        path = Path(tokens, (), (), tuple((at, 1.0) for at in kept or [len(tokens) - 1]))
+        return EncodedItem(prompt.item_id, (path,), (), cut > 0, generation=generation)
+
+    def _to_score(self, prompt: Prompt, opening: str) -> EncodedItem:
+        texts = self._texts(prompt, opening)
         common = min(min(text.start, shared_length(text.tokens, texts[0].tokens)) for text in texts)
         twins: dict[tuple[tuple[int, ...], int], list[int]] = {}
         for index, text in enumerate(texts):
@@ -78,18 +132,18 @@ class Encoder:
             truncated=any(len(text.tokens) > self._max_length + 1 for text in texts),
         )
 
-    def _texts(self, prompt: Prompt) -> list[_Text]:
-        try:
-            wholes = [self._with_own(option) for option in prompt.options]
-        except (TypeError, UnicodeError) as error:  # how tokenizers refuse half of a surrogate pair
-            raise HarmonyError(f"Item {prompt.item_id} is not valid Unicode. Fix its text.") from error
+    def _texts(self, prompt: Prompt, opening: str) -> list[_Text]:
+        wholes = [
+            self._tokeniser.with_own(option.context + option.continuation, option.own, opening)
+            for option in prompt.options
+        ]
         # Trailing whitespace belongs to the choice's first token.
         contexts = [option.context.rstrip() for option in prompt.options]
         starts: dict[str, int] = {}
         for context in set(contexts):
             # Where a token spans the join, lm-eval drops its text. Here scoring starts at that token,
             # and for every option with this context, so that all are conditioned on the same tokens.
-            tokens = self._bare(context)
+            tokens = self._tokeniser.ids(context, opening)
             starts[context] = min(
                 shared_length(tokens, whole)
                 for other, (whole, _) in zip(contexts, wholes, strict=True)
@@ -102,47 +156,24 @@ class Encoder:
 
     def _mark(self, tokens: tuple[int, ...], start: int, own: tuple[int, ...], item_id: str) -> _Text:
         """Add the special tokens that the text needs."""
-        opener = self._eos if self._bos is None else self._bos
         lead: tuple[int | None, ...] = self._lead
-        if tokens[:1] == (opener,):  # a chat template has written it already
+        if tokens[:1] == (self._opener,):  # a chat template has written it already
             lead, start = (), max(start, 1)
         elif start == 0 and not lead:
-            lead = (opener,)
+            lead = (self._opener,)
         # An empty choice would be certain, and always win. It stands for "the text ends here".
         marked = (*lead, *tokens, *([self._eos] if start == len(tokens) else ()))
+        known = self._known(marked, item_id)
+        return _Text(known, start + len(lead), tuple(position + len(lead) for position in own))
+
+    def _known(self, marked: tuple[int | None, ...], item_id: str) -> tuple[int, ...]:
         known = tuple(token for token in marked if token is not None)
         if len(known) < len(marked):
             raise HarmonyError(
                 f"Item {item_id} has an empty question or choice, and the tokenizer has no end-of-text "
                 "token to stand for it. Fill it in, or leave the item out."
             )
-        return _Text(known, start + len(lead), tuple(position + len(lead) for position in own))
-
-    def _bare(self, text: str) -> tuple[int, ...]:
-        return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
-
-    def _with_own(self, option: Option) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """The option's tokens, and the positions of those that overlap its own text."""
-        text = option.context + option.continuation
-        spans = [(start, stop) for start, stop in option.own if start < stop]
-        if not self._tokenizer.is_fast:
-            tokens = self._bare(text)
-            return tokens, self._own_by_prefixes(text, tokens, spans)
-        encoded = self._tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-        own = (
-            position
-            for position, (left, right) in enumerate(encoded["offset_mapping"])
-            if any(left < stop and right > start for start, stop in spans)
-        )
-        return tuple(encoded["input_ids"]), tuple(own)
-
-    def _own_by_prefixes(self, text: str, tokens: tuple[int, ...], spans: list[Span]) -> tuple[int, ...]:
-        """For tokenizers that do not report offsets."""
-        own: set[int] = set()
-        for start, stop in spans:
-            first = shared_length(self._bare(text[:start]), tokens)
-            own.update(range(first, min(len(self._bare(text[:stop])), len(tokens))))
-        return tuple(sorted(own))
+        return known
 
     def _fit(
         self, tokens: tuple[int, ...], start: int, options: tuple[int, ...], weights: dict[int, float]
@@ -150,7 +181,7 @@ class Encoder:
         """Cut from the left to the model's length. Unlike lm-eval, keep BOS, and score a choice
         that is itself too long in half-overlapping windows."""
         window = self._max_length
-        keep = min(len(self._lead) or int(tokens[0] == self._bos), window - 1)
+        keep = self._kept(tokens, window)
         room = window - keep
         step = room if len(tokens) - start <= room else max(room // 2, 1)
         paths: list[Path] = []
@@ -175,7 +206,18 @@ class Encoder:
         return paths
 
 
-def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
-    """The length of the two sequences' common prefix."""
-    differences = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))
+def without_context(prompt: Prompt) -> Prompt:
+    return Prompt(prompt.item_id, tuple(Option("", option.continuation, ()) for option in prompt.options))
+
+
+def unknown_token(name: str, item_id: str, token: int, embeddings: int) -> HarmonyError:
+    return HarmonyError(
+        f"{name}: item {item_id} has token {token}, but the model knows only {embeddings}. "
+        "Save the model with the tokenizer that it was trained with."
+    )
+
+
+def _opening(option: Option) -> str:
+    """The context up to the item's own text, which other items are likely to share."""
+    first = min((start for start, _ in option.own), default=len(option.context))
+    return option.context[:first].rstrip() if first < len(option.context) else ""

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from harmony_assets.inference.caches import Past, Prefixed
+from harmony_assets.inference.encoding import Path
 from harmony_assets.inference.head import Head
 from harmony_assets.inference.packing import Row
 
@@ -21,19 +23,41 @@ def plain_logits(model: Any, tokens: tuple[int, ...], positions: list[int]) -> T
     return (logits if len(logits) == len(positions) else logits[wanted]).float()
 
 
-def packed_states(model: Any, head: Head, rows: list[Row]) -> Tensor:
-    """What the head would be given at each node: (rows, longest row, hidden)."""
-    width = max(map(len, rows))
+def packed_states(model: Any, head: Head, rows: list[Row], cache: Prefixed | None = None) -> Tensor:
+    """What the head would be given at each node: (rows, longest row, hidden). `cache` holds the prefix."""
+    width, start = max(map(len, rows)), rows[0].start
     tokens = torch.tensor([row.tokens + [0] * (width - len(row)) for row in rows], device=model.device)
-    positions = torch.tensor([row.positions + [0] * (width - len(row)) for row in rows], device=model.device)
-    visible = torch.from_numpy(np.stack([row.visibility(width) for row in rows])).to(model.device)
+    positions = [[*range(start), *row.positions, *[0] * (width - len(row))] for row in rows]
+    visible = np.ones((len(rows), width, start + width), dtype=np.bool_)
+    visible[:, :, start:] = [row.visibility(width) for row in rows]
+    places, mask = torch.tensor(positions, device=model.device), torch.from_numpy(visible).to(model.device)
+    return masked_states(model, head, tokens, places, mask, cache)
+
+
+def prefix_past(model: Any, head: Head, tokens: tuple[int, ...]) -> Past:
+    row, cache = Row(), Prefixed({}, record=True)
+    row.add(0, Path(tokens, (), (), ()))
+    packed_states(model, head, [row], cache)
+    return cache.recorded
+
+
+def masked_states(
+    model: Any, head: Head, tokens: Tensor, positions: Tensor, visible: Tensor, cache: Any
+) -> Tensor:
+    """`visible` is (rows, tokens, keys) and `positions` is (rows, keys): the cache's, then the tokens'."""
+    stored = {"use_cache": False} if cache is None else {"use_cache": True, cache_keyword(model): cache}
     head.captured = []
     try:
         mask = _masks(model, visible, positions)
-        model(input_ids=tokens, position_ids=positions, attention_mask=mask, use_cache=False)
+        model(input_ids=tokens, position_ids=positions[:, -tokens.shape[1] :], attention_mask=mask, **stored)
         return head.captured[0]
     finally:
         head.captured = None
+
+
+def cache_keyword(model: Any) -> str:
+    """It depends on the version of transformers, and on the model."""
+    return next((name for name in ("cache", "cache_params") if accepts(model, name)), "past_key_values")
 
 
 def _masks(model: Any, visible: Tensor, positions: Tensor) -> Tensor | dict[str, Tensor]:
@@ -46,7 +70,7 @@ def _masks(model: Any, visible: Tensor, positions: Tensor) -> Tensor | dict[str,
     window = sliding_window(model)
     if window is None or int(positions.max()) < window:
         return additive(visible)
-    sliding = additive(visible & (positions[:, :, None] - window < positions[:, None, :]))
+    sliding = additive(visible & (positions[:, -visible.shape[1] :, None] - window < positions[:, None, :]))
     if "full_attention" not in layer_types(model):
         return sliding
     return {"full_attention": additive(visible), "sliding_attention": sliding}

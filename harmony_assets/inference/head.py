@@ -46,6 +46,9 @@ class Head(nn.Module):
                 logits.div_(self._cap).tanh_().mul_(self._cap)
             yield logits
 
+    def logits(self, hidden: Tensor) -> Tensor:
+        return torch.cat(list(self.blocks(hidden)), dim=1)
+
     def _project(self, hidden: Tensor) -> Iterator[Tensor]:
         hidden, lines = hidden.float(), len(hidden)
         # Kept between calls: faulting in fresh pages for the logits costs a third as much as the product.

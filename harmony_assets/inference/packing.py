@@ -9,6 +9,7 @@ A token attends to its ancestors alone, so its output is that of its own sequenc
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,9 @@ from harmony_assets.inference.encoding import EncodedItem, Path
 
 ROW_TOKENS = 384  # attention costs the square of a row's length, whatever the mask
 MAX_BATCH_ITEMS = 256  # each holds a distribution, even if it adds no token
+_WRITING = 12  # times `batch_tokens`: the keys that a batch of open-ended items may come to hold
+_MAX_WRITING_TOKENS = 16384  # each new token attends over all of them, whatever the mask
+_MAX_WRITING_ITEMS = 64
 
 
 @dataclass(frozen=True)
@@ -25,13 +29,14 @@ class Placed:
 
     item: int  # within the batch
     path: Path
-    nodes: list[int]
+    nodes: list[int]  # by position; -1 within the prefix
 
 
 @dataclass
 class Row:
     """One prefix tree. Parents come before their children."""
 
+    start: int = 0  # the length of a prefix that all its paths share, and that the row leaves out
     tokens: list[int] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)
@@ -43,9 +48,9 @@ class Row:
 
     def find(self, tokens: tuple[int, ...]) -> list[int]:
         """The nodes of the longest prefix of `tokens` that the row holds."""
-        nodes: list[int] = []
+        nodes = [-1] * self.start
         node = -1
-        for token in tokens:
+        for token in tokens[self.start :]:
             if (node := self._children.get((node, token), -1)) < 0:
                 break
             nodes.append(node)
@@ -66,7 +71,7 @@ class Row:
         """Whether the path fits. A row may outgrow `size` to save repeating a long prefix."""
         shared = len(self.find(path.tokens))
         grown = len(self) + len(path.tokens) - shared
-        return grown <= size + shared
+        return grown <= size + shared - self.start
 
     def visibility(self, width: int) -> NDArray[np.bool_]:
         """(width, width): may token i attend to token j? Padding sees itself, so no softmax is empty."""
@@ -78,7 +83,7 @@ class Row:
 
 
 def pack(items: Iterable[EncodedItem], size: int) -> list[Row]:
-    """The items' paths, in order, in rows of about `size` tokens."""
+    """The items' paths, in order, in rows of about `size` tokens. The items have one prefix."""
     rows: list[Row] = []
     for index, item in enumerate(items):
         _place(rows, index, item, size)
@@ -86,10 +91,29 @@ def pack(items: Iterable[EncodedItem], size: int) -> list[Row]:
 
 
 def batches(items: Iterable[EncodedItem], batch_tokens: int) -> Iterator[list[EncodedItem]]:
-    """Consecutive items that fill about `batch_tokens` once packed.
+    """Consecutive items with one prefix, that fill about `batch_tokens` once packed.
 
     A batch depends on nothing before its first item, so a resumed pass makes the same batches.
     """
+    for (_, writes), alike in groupby(items, lambda item: (item.prefix, item.generation is not None)):
+        yield from (_writing_batches if writes else _scoring_batches)(alike, batch_tokens)
+
+
+def _writing_batches(items: Iterable[EncodedItem], batch_tokens: int) -> Iterator[list[EncodedItem]]:
+    batch: list[EncodedItem] = []
+    held, most = 0, min(_WRITING * batch_tokens, _MAX_WRITING_TOKENS)
+    for item in items:
+        size = item.reach - len(item.prefix)
+        if batch and (held + size > most or len(batch) == _MAX_WRITING_ITEMS):
+            yield batch
+            batch, held = [], 0
+        batch.append(item)
+        held += size
+    if batch:
+        yield batch
+
+
+def _scoring_batches(items: Iterable[EncodedItem], batch_tokens: int) -> Iterator[list[EncodedItem]]:
     batch: list[EncodedItem] = []
     rows: list[Row] = []
     size = row_size(batch_tokens)
@@ -110,7 +134,7 @@ def row_size(batch_tokens: int) -> int:
 def _place(rows: list[Row], index: int, item: EncodedItem, size: int) -> None:
     for path in item.paths:
         if not rows or not rows[-1].welcomes(path, size):
-            rows.append(Row())
+            rows.append(Row(len(item.prefix)))
         rows[-1].add(index, path)
 
 

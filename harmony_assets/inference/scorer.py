@@ -1,126 +1,72 @@
 """One pass of a model over prompts: log-likelihoods and predictive distributions together."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from harmony_assets.errors import HarmonyError, TransientError
-from harmony_assets.inference import forward, loading, packing, verification
+from harmony_assets.inference import loading, verification
+from harmony_assets.inference.causal import CausalPass
+from harmony_assets.inference.chat import Chat
 from harmony_assets.inference.checkpoints import Checkpoint
 from harmony_assets.inference.devices import choose_device, default_batch_tokens, is_out_of_memory
-from harmony_assets.inference.encoding import EncodedItem, Encoder
-from harmony_assets.inference.head import Head, install_head
 from harmony_assets.inference.options import LoadOptions
 from harmony_assets.inference.outputs import TOP_TOKENS, Batch, ItemOutput
-from harmony_assets.inference.totals import Totals, wanted_nodes
+from harmony_assets.inference.responses import NotFiniteError
 from harmony_assets.prompts import Prompt
 
-_PROBE_TOKENS = 24
-_CHEAP_WINDOW = 128  # a longer sliding window is checked when an item first exceeds it
+
+class _Pass(Protocol):
+    """What differs between kinds of model. Its items have an `item_id`, and its outputs no top tokens."""
+
+    fallback_reason: str | None
+
+    def batches(self, prompts: Iterable[Prompt]) -> Iterator[list[Any]]: ...
+
+    def compute(self, items: list[Any]) -> Batch: ...
 
 
 class Scorer:
-    """A loaded model. Get one from `load_scorer`.
-
-    `fallback_reason` is None if the packed path agreed with a plain forward pass. Otherwise
-    sequences are run one at a time, with the same results, and it says why.
-    """
+    """A loaded model. Get one from `load_scorer`."""
 
     def __init__(self, name: str, model: Any, tokenizer: Any, options: LoadOptions) -> None:
         self.device = str(model.device)
         self.max_length = loading.context_length(model, tokenizer, options)
-        self._name, self._model, self._tokenizer = name, model, tokenizer
-        self._batch_tokens = options.batch_tokens or default_batch_tokens(model.device.type)
-        self._encoder = Encoder(tokenizer, self.max_length)
-        self._embeddings: int = model.get_input_embeddings().weight.shape[0]
-        self._window = forward.sliding_window(model)
-        self._packable = min(verification.longest_packable(model) or self.max_length, self.max_length)
-        self._head = install_head(model)
-        cheap = self._window if self._window and self._window <= _CHEAP_WINDOW else 0
-        self.fallback_reason = verification.known_obstacle(model) or self._check(cheap + _PROBE_TOKENS)
-        self._packs = self.fallback_reason is None
+        self._name, self._tokenizer = name, tokenizer
+        self._chat = Chat(name, tokenizer)
+        batch_tokens = options.batch_tokens or default_batch_tokens(model.device.type)
+        self._pass: _Pass = CausalPass(name, model, tokenizer, self.max_length, batch_tokens)
+
+    @property
+    def fallback_reason(self) -> str | None:
+        """Why a slower path, with the same results, was taken. None if none was."""
+        return self._pass.fallback_reason
 
     def run(self, prompts: Sequence[Prompt]) -> Iterator[Batch]:
         """Score the prompts in order. Starting again from a batch's first item gives the same bits."""
-        for items in packing.batches(map(self._encode, prompts), self._batch_tokens):
+        batches = self._pass.batches(self._chat.apply(_checked(prompt)) for prompt in prompts)
+        while True:
             with _running(self._name):
-                batch = self._score(items)
-            yield batch
+                if (items := next(batches, None)) is None:
+                    return
+                batch = self._pass.compute(items)
+                ids = [item.item_id for item in items]
+                outputs = tuple(map(self._describe, ids, batch.items, batch.distributions))
+            yield replace(batch, items=outputs)
 
-    def _encode(self, prompt: Prompt) -> EncodedItem:
-        item = self._encoder.encode(prompt)
-        highest = max(max(*path.tokens, *(token for _, token in path.targets)) for path in item.paths)
-        if highest >= self._embeddings:
-            raise HarmonyError(
-                f"{self._name}: item {item.item_id} has token {highest}, but the model knows only "
-                f"{self._embeddings}. Save the model with the tokenizer that it was trained with."
-            )
-        return item
-
-    def _check(self, length: int) -> str | None:
-        if self._head is None:
-            return "the model's output head is not a plain linear layer"
-        tokens = verification.probe_tokens(self._tokenizer, min(length, self._packable))
-        return verification.mismatch(self._model, self._head, tuple(t % self._embeddings for t in tokens))
-
-    @cached_property
-    def _packs_past_window(self) -> bool:
-        if self._window and self._window > _CHEAP_WINDOW and (reason := self._check(2 * self._window)):
-            self.fallback_reason = f"for items longer than the sliding window, {reason}"
-            return False
-        return True
-
-    def _can_pack(self, items: list[EncodedItem]) -> bool:
-        longest = max(len(path.tokens) for item in items for path in item.paths)
-        if not self._packs or longest > self._packable:
-            return False
-        return longest <= (self._window or longest) or self._packs_past_window
-
-    def _score(self, items: list[EncodedItem]) -> Batch:
-        totals = self._packed(items, self._head) if self._head and self._can_pack(items) else None
-        if totals is None or not totals.finite():
-            totals = self._plain(items)  # in a row, one item's NaN spreads to the others
-        distributions = totals.distributions()
-        outputs = tuple(map(self._describe, items, totals.log_likelihoods, distributions))
-        return Batch(outputs, distributions, totals.tokens)
-
-    def _packed(self, items: list[EncodedItem], head: Head) -> Totals:
-        totals = Totals(items)
-        rows = packing.pack(items, packing.row_size(self._batch_tokens))
-        for stack in packing.stacks(rows, self._batch_tokens):
-            for row, states in zip(stack, forward.packed_states(self._model, head, stack), strict=True):
-                totals.add(row.placed, states[wanted_nodes(row.placed)], head.blocks)
-                totals.tokens += len(row)
-        return totals
-
-    def _plain(self, items: list[EncodedItem]) -> Totals:
-        totals = Totals(items)
-        for index, item in enumerate(items):
-            for path in item.paths:
-                placed = [packing.Placed(index, path, list(range(len(path.tokens))))]
-                logits = forward.plain_logits(self._model, path.tokens, wanted_nodes(placed))
-                totals.add(placed, logits, lambda lines: [lines])
-                totals.tokens += len(path.tokens)
-        return totals
-
-    def _describe(
-        self, item: EncodedItem, scores: NDArray[np.float64], distribution: NDArray[np.float32]
-    ) -> ItemOutput:
+    def _describe(self, item_id: str, output: ItemOutput, distribution: NDArray[np.float32]) -> ItemOutput:
+        scores = output.log_likelihoods + output.unconditional
         if not (np.isfinite(scores).all() and np.isfinite(distribution).all()):
-            raise HarmonyError(
-                f"{self._name} gave NaN or an infinite score on item {item.item_id}. "
-                "Its training may have diverged: check the weights, or try fp32 if you used bf16."
-            )
+            raise NotFiniteError(item_id)
         top = torch.from_numpy(distribution).topk(min(TOP_TOKENS, len(distribution)))
-        return ItemOutput(
-            log_likelihoods=tuple(scores.tolist()),
-            token_counts=item.token_counts,
-            truncated=item.truncated,
+        return replace(
+            output,
             top_tokens=tuple(map(self._spell, top.indices.tolist())),
             top_probabilities=tuple(top.values.tolist()),
         )
@@ -149,11 +95,28 @@ def load_scorer(checkpoint: Checkpoint, options: LoadOptions) -> Scorer:
         return Scorer(checkpoint.name, model, tokenizer, options)
 
 
+def _checked(prompt: Prompt) -> Prompt:
+    if not prompt.options:
+        raise HarmonyError(f"Item {prompt.item_id} has no choices. Give it some, or leave it out.")
+    texts = [turn.text for turn in prompt.chat or ()]
+    texts += [text for option in prompt.options for text in (option.context, option.continuation)]
+    try:
+        "".join(texts).encode()
+    except UnicodeError as error:  # half of a surrogate pair, which tokenizers refuse
+        raise HarmonyError(f"Item {prompt.item_id} is not valid Unicode. Fix its text.") from error
+    return prompt
+
+
 @contextlib.contextmanager
 def _running(name: str) -> Iterator[None]:
     try:
         with loading.quiet(), torch.no_grad():
             yield
+    except NotFiniteError as error:
+        raise HarmonyError(
+            f"{name} gave NaN or an infinite score on item {error}. "
+            "Its training may have diverged: check the weights, or try fp32 if you used bf16."
+        ) from None
     except Exception as error:
         if isinstance(error, HarmonyError) or not is_out_of_memory(error):
             raise

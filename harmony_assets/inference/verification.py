@@ -1,12 +1,15 @@
 """Decide, by trying, whether a model gives the same logits packed as it does plainly."""
 
 import random
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from harmony_assets.inference import forward
+from harmony_assets.inference.caches import Prefixed
+from harmony_assets.inference.decoding import Tree
 from harmony_assets.inference.devices import is_out_of_memory
 from harmony_assets.inference.encoding import Path
 from harmony_assets.inference.head import Head
@@ -56,27 +59,59 @@ def longest_packable(model: Any) -> int | None:
 
 def mismatch(model: Any, head: Head, tokens: tuple[int, ...]) -> str | None:
     """Why packing fails on a tree whose longest sequence is `tokens`, or None if it works."""
+    return _judged(model, _packed_gaps(model, head, tokens), "a packed row", "packed logits")
+
+
+def cache_mismatch(model: Any, head: Head, tokens: tuple[int, ...]) -> str | None:
+    """Why rows cannot follow a stored prefix and then grow, or None if they can."""
+    return _judged(model, _cached_gaps(model, head, tokens), "stored keys", "logits after stored keys")
+
+
+def _packed_gaps(model: Any, head: Head, tokens: tuple[int, ...]) -> Iterator[float]:
     short = tokens[:12]
     sequences = [short[::-1], tokens, (*short[: len(short) // 2], *short[:2]), short[2:]]
     rows = [Row(), Row()]  # the second is padded
     for index, sequence in enumerate(filter(None, sequences)):
         rows[index == 3].add(0, Path(sequence, (), (), ()))
+    for row, states in zip(rows, forward.packed_states(model, head, rows), strict=True):
+        for placed in row.placed:
+            yield _end_gap(model, head, placed.path.tokens, states[placed.nodes[-_COMPARED:]])
+
+
+def _cached_gaps(model: Any, head: Head, tokens: tuple[int, ...]) -> Iterator[float]:
+    start, steps = max(len(tokens) - 8, 1), 2
+    prefix, rest = tokens[:start], tokens[start:-steps] or tokens[:1]
+    rows = [Row(start), Row(start)]
+    for index, ending in enumerate((rest[::-1], rest, rest[-2:])):
+        rows[index == 2].add(0, Path(prefix + ending, (), (), ()))
+    past = forward.prefix_past(model, head, prefix)
+    cache = Prefixed(past, record=True)
+    states = forward.packed_states(model, head, rows, cache)
+    parts = [(row, cache.of_row(index, len(row))) for index, row in enumerate(rows)]
+    tree = Tree(model, head, past, parts, 3 * steps)
+    grown = torch.stack([tree.step([token] * 3) for token in tokens[-steps:]], dim=1)
+    paths = [(one, state) for row, state in zip(rows, states, strict=True) for one in row.placed]
+    for (one, state), more in zip(paths, grown, strict=True):
+        ends = torch.cat([state[one.nodes[start:]], more])
+        yield _end_gap(model, head, one.path.tokens + tokens[-steps:], ends)
+
+
+def _end_gap(model: Any, head: Head, tokens: tuple[int, ...], states: Tensor) -> float:
+    positions = list(range(len(tokens) - len(states), len(tokens)))
+    plain = forward.plain_logits(model, tokens, positions)
+    return _gap(head.logits(states), plain)
+
+
+def _judged(model: Any, trial: Iterator[float], given: str, got: str) -> str | None:
     try:
-        states = forward.packed_states(model, head, rows)
-        gaps = []
-        for row, state in zip(rows, states, strict=True):
-            for placed in row.placed:
-                positions = list(range(len(placed.nodes)))[-_COMPARED:]
-                plain = forward.plain_logits(model, placed.path.tokens, positions)
-                packed = torch.cat(list(head.blocks(state[placed.nodes[-_COMPARED:]])), dim=1)
-                gaps.append(_gap(packed, plain))
-    except Exception as error:  # a model may reject the mask in any way it likes
+        gaps = list(trial)
+    except Exception as error:  # a model may reject a mask or a cache in any way it likes
         if is_out_of_memory(error):
             raise
-        return f"the model rejects a packed row ({type(error).__name__})"
+        return f"the model rejects {given} ({type(error).__name__})"
     if all(gap <= _TOLERANCE[model.dtype] for gap in gaps):
         return None
-    return f"packed logits differ from a plain pass's by {max(gaps):.1%} of their spread"
+    return f"{got} differ from a plain pass's by {max(gaps):.1%} of their spread"
 
 
 def _gap(logits: Tensor, reference: Tensor) -> float:

@@ -1,18 +1,30 @@
 """Prompts for the tests, and a slow, obvious pass that shares no code with the real one."""
 
+import shutil
+
 import numpy as np
+import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from harmony_assets.inference.checkpoints import locate
 from harmony_assets.inference.options import LoadOptions
 from harmony_assets.inference.scorer import load_scorer
-from harmony_assets.prompts import Option, Prompt
+from harmony_assets.prompts import Generation, Option, Prompt
+
+EXAMPLES = "Question: What melts ice?\nAnswer: Heat from the sun.\n\nQuestion: Кто?\nAnswer: 水\n\n" * 2
+OTHER_EXAMPLES = "Question: Who wrote that book?\nAnswer: maybe a cell\n\n" * 4
 
 
-def ask(question, choices, item_id="item"):
-    context = f"Question: {question}\nAnswer:"
-    asked = (len("Question: "), len("Question: ") + len(question))
+def ask_openly(question, item_id="item", examples="", **generation):
+    (option,) = ask(question, [""], examples=examples).options
+    return Prompt(item_id, (Option(option.context, "", option.own[:1]),), generation=Generation(**generation))
+
+
+def ask(question, choices, item_id="item", examples=""):
+    context = f"{examples}Question: {question}\nAnswer:"
+    asked = (len(f"{examples}Question: "), len(f"{examples}Question: {question}"))
     start = len(context) + 1
     options = (Option(context, f" {choice}", (asked, (start, start + len(choice)))) for choice in choices)
     return Prompt(item_id, tuple(options))
@@ -58,6 +70,17 @@ class Reference:
         table = self.log_probabilities(tokens[:-1])
         return sum(table[at - 1, tokens[at]] for at in range(len(tokens) - count, len(tokens)))
 
+    def write(self, tokens, generation, ends=(1,)):
+        """Greedy, running the whole sequence again for each token."""
+        new = []
+        while len(new) < generation.max_new_tokens:
+            token = int(self.log_probabilities(tokens + new)[-1].argmax())
+            if token in ends:
+                break
+            new.append(token)
+        text = self.tokenizer.decode(new, skip_special_tokens=True)
+        return text[: min((text.index(stop) for stop in generation.stop if stop in text), default=None)]
+
     def run(self, prompt):
         contexts = [self.tokenizer.encode(option.context) for option in prompt.options]
         scores, distributions = [], []
@@ -72,3 +95,36 @@ class Reference:
                 if own & set(range(*offsets)) and (index == 0 or not common):
                     distributions.append(np.exp(table[at]))
         return scores, np.mean(distributions, axis=0)
+
+
+def assert_matches_reference(folder, scorers, prompts=PROMPTS):
+    reference = Reference(folder)
+    scores, expected = zip(*map(reference.run, prompts), strict=True)
+    for one in scorers:
+        items, distributions = collect(one, prompts)
+        for item, values in zip(items, scores, strict=True):
+            assert item.log_likelihoods == pytest.approx(values, abs=2e-4)
+        np.testing.assert_allclose(distributions, expected, rtol=2e-4)
+
+
+def assert_resumes(make_scorer, prompts):
+    """A fresh scorer, started at any batch, gives the bits of one that ran all along."""
+    whole = list(make_scorer().run(prompts))
+    assert len(whole) > 3
+    done = 0
+    for index, batch in enumerate(whole):
+        resumed = list(make_scorer().run(prompts[done:]))
+        assert [(b.items, b.distributions.tobytes()) for b in resumed] == [
+            (b.items, b.distributions.tobytes()) for b in whole[index:]
+        ]
+        done += len(batch.items)
+    assert done == len(prompts)
+
+
+def edit_weights(source, folder, change):
+    shutil.copytree(source, folder)
+    weights = load_file(source / "model.safetensors")
+    weights = {name: tensor.clone() for name, tensor in weights.items()}
+    change(weights)
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    return folder

@@ -4,36 +4,24 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from harmony_assets.errors import HarmonyError, TransientError
-from harmony_assets.inference import forward, head, scorer, totals
-from tests.inference.reference import PROMPTS, Reference, ask, collect, scorer_for
-from tests.tiny_models import ARCHITECTURES, tiny_checkpoint
-
-UNPACKABLE = ["bloom", "mamba"]
-
-
-def assert_matches_reference(folder, scorers, prompts=PROMPTS):
-    reference = Reference(folder)
-    scores, expected = zip(*map(reference.run, prompts), strict=True)
-    for one in scorers:
-        items, distributions = collect(one, prompts)
-        for item, values in zip(items, scores, strict=True):
-            assert item.log_likelihoods == pytest.approx(values, abs=2e-4)
-        np.testing.assert_allclose(distributions, expected, rtol=2e-4)
+from harmony_assets.inference import forward, head, totals
+from tests.inference.reference import (
+    PROMPTS,
+    Reference,
+    ask,
+    assert_matches_reference,
+    assert_resumes,
+    collect,
+    edit_weights,
+    scorer_for,
+)
+from tests.tiny_models import PACKABLE, UNPACKABLE, tiny_checkpoint
 
 
-def edit_weights(source, folder, change):
-    shutil.copytree(source, folder)
-    weights = load_file(source / "model.safetensors")
-    weights = {name: tensor.clone() for name, tensor in weights.items()}
-    change(weights)
-    save_file(weights, folder / "model.safetensors", {"format": "pt"})
-    return folder
-
-
-@pytest.mark.parametrize("architecture", [name for name in ARCHITECTURES if name not in UNPACKABLE])
+@pytest.mark.parametrize("architecture", PACKABLE)
 def test_packed_pass_matches_a_plain_one_at_any_batch_size(tiny, architecture, monkeypatch):
     scorers = [scorer_for(tiny(architecture), batch_tokens=size) for size in (1, 64, None)]
     assert [one.fallback_reason for one in scorers] == [None] * 3
@@ -102,17 +90,7 @@ def test_bf16_is_packed_and_close_to_fp32(tiny, architecture):
 
 
 def test_resuming_at_any_batch_gives_the_same_bits(tiny):
-    prompts = PROMPTS * 3
-    whole = list(scorer_for(tiny(), batch_tokens=80).run(prompts))
-    assert len(whole) > 3
-    done = 0
-    for index, batch in enumerate(whole):
-        resumed = list(scorer_for(tiny(), batch_tokens=80).run(prompts[done:]))
-        assert [(b.items, b.distributions.tobytes()) for b in resumed] == [
-            (b.items, b.distributions.tobytes()) for b in whole[index:]
-        ]
-        done += len(batch.items)
-    assert done == len(prompts)
+    assert_resumes(lambda: scorer_for(tiny(), batch_tokens=80), PROMPTS * 3)
 
 
 def test_prompts_are_read_only_as_they_are_needed(tiny):
@@ -209,7 +187,7 @@ def test_a_checkpoints_own_code_runs_once_trusted(tiny, tmp_path, monkeypatch):
 
 def test_running_out_of_memory_is_transient(tiny, monkeypatch):
     one = scorer_for(tiny())
-    monkeypatch.setattr(scorer.forward, "packed_states", lambda *_: torch.empty(2**58))
+    monkeypatch.setattr(forward, "packed_states", lambda *_: torch.empty(2**58))
     with pytest.raises(TransientError, match="out of memory"):
         collect(one, PROMPTS)
 
