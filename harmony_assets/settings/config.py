@@ -2,9 +2,12 @@
 
 import dataclasses
 import difflib
+import functools
 import math
+import operator
 import typing
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -129,6 +132,8 @@ def _validate(tables: dict[str, Any], home: Path, where: str) -> Config:
     try:
         config = Config.model_validate(tables, context={"home": home})
     except ValidationError as error:
+        if _lower_keywords(tables, error):
+            return _validate(tables, home, where)
         # A misspelt key also makes the right one missing, and is the better thing to name.
         first = min(error.errors(), key=lambda found: found["type"] == "missing")
         raise HarmonyError(where + _explain(first)) from None
@@ -142,6 +147,19 @@ def _validate(tables: dict[str, Any], home: Path, where: str) -> Config:
             f"{where}clustering.min_k is above clustering.max_k.\nLower one or raise the other."
         )
     return config
+
+
+def _lower_keywords(tables: dict[str, Any], error: ValidationError) -> bool:
+    """So that "BF16" means "bf16". True if any was changed."""
+    changed = False
+    for found in error.errors():
+        value, (*path, key) = found["input"], found["loc"] or ("",)
+        if found["type"] == "literal_error" and isinstance(value, str) and value != value.lower():
+            with suppress(LookupError, TypeError):
+                table: Any = functools.reduce(operator.getitem, path, tables)
+                if table[key] == value:
+                    table[key], changed = value.lower(), True
+    return changed
 
 
 def _explain(error: Mapping[str, Any], root: type[Section] = Config) -> str:

@@ -43,10 +43,15 @@ def asked_columns(options: ReadOptions) -> list[str]:
 def header_test(options: ReadOptions) -> IsHeader:
     asked = {plain(name) for name in asked_columns(options) if not name.replace(",", "").isdigit()}
 
+    numbered = bool(options.question_column and options.question_column.isdigit())
+
     def is_header(cells: Sequence[str]) -> bool:
+        if numbered and not options.header:
+            return False
         names = {plain(cell) for cell in cells if 0 < len(cell) < 200}
         known = {name for name in names if name in _KNOWN or name in asked or words.CHOICE.fullmatch(name)}
-        prose = len(cells[0].split()) > 4 and plain(cells[0]) not in asked if cells else True
+        first = next(iter(cells), "")
+        prose = (len(first.split()) > 4 or first.endswith("?")) and plain(first) not in asked
         return len(known) > 1 and bool(known & (_HEADING | asked)) and not prose
 
     return is_header
@@ -164,6 +169,8 @@ def _is_unique(columns: Columns, name: str) -> bool:
 
 
 def _no_question(columns: Columns) -> HarmonyError:
+    if empty := [name for name in words.QUESTION if name in columns.empty]:
+        return columns.refusal(f"has nothing in its column {columns.show(empty)}", "Fill in the questions")
     if "request" in columns.written and "doc" in columns.written:
         return columns.refusal(
             "holds a harness's requests, several for each item, and not the items",

@@ -22,7 +22,7 @@ _LETTERS = "àáâãäåæçèéêëíîïñóôõöøùúûüßœÀÁÂÃÄÅÆ
 _NOT_WESTERN = re.compile(
     rf"[^\x00-\x7f{_LETTERS}‘’“”„–—…•€£¥¢§©®™°±²³µ·«»¼½¾×÷¿¡ºª\xa0]"
     rf"|[{_LETTERS}]{{3}}|[^\x00-\x7f\xa0]{{4}}|[a-z][À-ÖØ-Þ]"
-    r"|[^\W\d][£¥¢§©±³¼½¾×÷¿¡ºª•„“‘][a-z]|[ìò][a-z]"
+    r"|[^\W\d][£¥¢§©±³¼½¾×÷¿¡ºª•„“‘][a-z]|[ìò][a-z]|[a-z][a-ln-z]³"
 )
 _UTF8_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 _FENCED = re.compile(r"(\s*)```\w*[ \t]*(\n.*\n)```\s*", re.DOTALL)

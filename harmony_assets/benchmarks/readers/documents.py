@@ -61,7 +61,8 @@ def _rows(content: str, source: str) -> Iterator[Row]:
                 f"{source}, {place}: it is nested over {MAX_DEPTH} deep, which is the limit.\nFlatten it."
             ) from None
         except ValueError as error:
-            why = f"this is not valid JSON ({getattr(error, 'msg', 'a number is too long').removesuffix(' at')})"
+            detail = getattr(error, "msg", "a number is too long").removesuffix(" at")
+            why = f"this is not valid JSON ({detail})"
             end, broken = content.find("\n", at), broken + 1
             if in_list or broken > _MOST_BROKEN or content[at:end].strip() == "{":
                 raise HarmonyError(

@@ -24,6 +24,11 @@ def check_unused(columns: Columns, layout: Layout) -> None:
             raise columns.refusal(
                 f"has a column {shown} that may hold a choice", f"List all with --choice-columns, or {leave}"
             )
+        if "answer" not in columns.given and _is_another_key(columns, layout, name):
+            raise columns.refusal(
+                f"has different answers in {columns.show([layout.answer or name, name])}",
+                "Name the right ones with --answer-column",
+            )
         if "passage" not in columns.given and _like_a_passage(columns, name):
             raise columns.refusal(
                 f"has a column {shown} that may be part of the question",
@@ -72,6 +77,17 @@ def _like_a_choice(columns: Columns, layout: Layout, name: str) -> bool:
         return at > 0
     beside = min(places) < at < max(places) and order[at - 1] in layout.choices
     return beside and not words.ASIDE.fullmatch(name) and len(set(values)) > len(values) / 2
+
+
+def _is_another_key(columns: Columns, layout: Layout, name: str) -> bool:
+    """Such as a model's "answer" beside the "correct_answer"."""
+    if not layout.answer or name not in words.ANSWER:
+        return False
+    one, other = (
+        [str(value).strip().lower() for value in columns.values(key)] for key in (layout.answer, name)
+    )
+    alike = "".join(one + other).isalpha() or "".join(one + other).isdigit()
+    return alike and len(one) == len(other) and one != other and max(map(len, one + other)) == 1
 
 
 def _like_a_passage(columns: Columns, name: str) -> bool:

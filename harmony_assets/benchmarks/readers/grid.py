@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from harmony_assets.benchmarks.readers.table import IsHeader, Row, Table, is_blank, named
+from harmony_assets.benchmarks.readers.table import (
+    MAX_CELLS,
+    IsHeader,
+    Row,
+    Table,
+    check_size,
+    is_blank,
+    named,
+)
 
 # Each row that is not empty, with its number.
 Grid = Sequence[tuple[int, Sequence[Any]]]
@@ -42,6 +50,7 @@ def grid_table(source: str, unit: str, grid: Grid, is_header: IsHeader, header: 
     written = _names(grid[at][1])
     width = max(column for column, name in enumerate(written, 1) if name)
     names = [name or f"{UNNAMED}{column}" for column, name in enumerate(written[:width], 1)]
+    check_size(source, width * len(grid), MAX_CELLS, "cells")
     rows = [
         _row(f"{unit} {number}", names, cells)
         for number, cells in grid[at + 1 :]

@@ -35,7 +35,7 @@ def folded(value: str) -> str:
 def with_keys(
     drafts: list[Draft], given: str | None, *, from_zero: bool, skip: bool
 ) -> tuple[list[Draft], list[str]]:
-    """Sets each draft's right choice or its problem. `from_zero`: the format says so, if nothing else does."""
+    """Sets each draft's right choice or its problem. `from_zero`: the format counts from 0."""
     drafts = [_as_text(draft) for draft in drafts]
     places = [at for at, draft in enumerate(drafts) if not draft.problem and draft.choices.right is None]
     if not places:

@@ -54,11 +54,14 @@ def _unwrapped(draft: Draft) -> Draft:
 def _unlettered(drafts: list[Draft]) -> Shaped:
     """In a few rows alone, "A. Smith" and "B. Jones" are text."""
     if _share(drafts, lambda draft: without_letters(draft.choices)) <= 0.5:
+        if _share(drafts, lambda draft: draft.choices.labels) > 0.5:  # most were parted at their letters
+            drafts = _each(drafts, lambda draft: draft if draft.choices.labels else _bare(draft))
         return drafts, []
-    drafts = _each(
-        drafts, lambda draft: replace(draft, choices=without_letters(draft.choices) or draft.choices)
-    )
-    return drafts, ["The choices' own letters are taken off."]
+    return _each(drafts, _bare), ["The choices' own letters are taken off."]
+
+
+def _bare(draft: Draft) -> Draft:
+    return replace(draft, choices=without_letters(draft.choices) or draft.choices)
 
 
 def _without_choices(

@@ -92,7 +92,8 @@ def _with_answers(drafts: list[Draft], path: Path, source: str) -> list[Draft]:
     answers = decode(read_bytes(path), path)[0].rstrip().split("\n")
     if len(answers) != len(drafts):
         raise HarmonyError(
-            f"{path} has {len(answers):,} lines, but {source} has {len(drafts):,} rows.\nGive one answer for each."
+            f"{path} has {len(answers):,} lines, but {source} has {len(drafts):,} rows.\n"
+            "Give one answer for each."
         )
     return [replace(draft, answer=answer) for draft, answer in zip(drafts, answers, strict=True)]
 

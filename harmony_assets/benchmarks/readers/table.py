@@ -11,7 +11,7 @@ from harmony_assets.errors import HarmonyError
 
 MAX_BYTES = 512 * 2**20  # once unpacked
 MAX_ROWS = 2_000_000
-MAX_CELLS = 20_000_000  # of a sheet
+MAX_CELLS = 20_000_000  # of a sheet or a CSV file
 MAX_CHARACTERS = 10_000_000  # in a cell
 MAX_DEPTH = 50
 MAX_FILES = 20_000
