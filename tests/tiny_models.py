@@ -34,6 +34,21 @@ ARCHITECTURES = {
     "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 4},
 }
+SEQ2SEQ = {
+    "t5": {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4, "initializer_factor": 1.5},
+    "bart": {
+        "d_model": 32,
+        "max_position_embeddings": MAX_LENGTH,
+        "init_std": 0.3,
+        "tie_word_embeddings": False,
+    }
+    | {
+        f"{side}_{name}": size
+        for side in ("encoder", "decoder")
+        for name, size in {"layers": 2, "attention_heads": 4, "ffn_dim": 64}.items()
+    },
+}
+_SPECIAL = {"gpt2": "$A", "gpt_neox": "$A", "qwen3": "$A", "t5": "$A </s>", "bart": "<s> $A </s>"}
 UNPACKABLE = ["bloom", "mamba"]
 PACKABLE = [name for name in ARCHITECTURES if name not in UNPACKABLE]
 
@@ -70,19 +85,21 @@ def tiny_tokenizer(template="<s> $A"):
 def tiny_checkpoint(folder: Path, architecture="llama", seed=0, **config) -> Path:
     """Save a model and its tokenizer in `folder`. `config` overrides the architecture's settings."""
     import torch
-    from transformers import AutoConfig, AutoModelForCausalLM
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
     from harmony_assets.inference.loading import quiet
 
-    tokenizer = tiny_tokenizer("$A" if architecture in ("gpt2", "gpt_neox", "qwen3") else "<s> $A")
+    tokenizer = tiny_tokenizer(_SPECIAL.get(architecture, "<s> $A"))
     tokens = {"vocab_size": len(tokenizer), "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": None}
     # Weights far larger than a trained model starts with, or outputs would hardly depend on the context.
     settings = tokens | {"initializer_range": 0.2} | ARCHITECTURES.get(architecture, _SIZES) | config
+    kind = AutoModelForCausalLM
+    if architecture in SEQ2SEQ:
+        kind = AutoModelForSeq2SeqLM
+        settings = tokens | {"pad_token_id": 2, "decoder_start_token_id": 2} | SEQ2SEQ[architecture] | config
     with quiet(), torch.random.fork_rng():
         torch.manual_seed(seed)
-        AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **settings)).save_pretrained(
-            folder
-        )
+        kind.from_config(AutoConfig.for_model(architecture, **settings)).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
     return folder
 

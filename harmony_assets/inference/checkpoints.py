@@ -212,6 +212,8 @@ def _model(folder: Path, options: LoadOptions, source: str) -> _Part:
     weights = files.weight_files(folder / entry, source)
     parameters = _check_weights([folder / name for name in weights], source)
     settings = {key: config[key] for key in config.keys() - _BOOKKEEPING}
+    if ends := files.further_end_tokens(folder, config, source):
+        settings[files.GENERATION_CONFIG] = ends
     code = files.code_files(names) if own_code else []
     return _Part(folder, settings, [*weights, *code], parameters, own_code)
 

@@ -13,6 +13,7 @@ from harmony_assets.inference.options import LoadOptions
 
 CONFIG = "config.json"
 ADAPTER_CONFIG = "adapter_config.json"
+GENERATION_CONFIG = "generation_config.json"
 TRAINER_STATE = "trainer_state.json"
 _ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _WEIGHTS = (  # in the order transformers prefers them
@@ -48,6 +49,17 @@ def read_json(path: Path, source: str) -> dict[str, Any]:
     return value
 
 
+def further_end_tokens(folder: Path, config: dict[str, Any], source: str) -> list[str]:
+    """Those that only generation_config.json names. They end a response, so they are part of the id."""
+    if not (folder / GENERATION_CONFIG).is_file():
+        return []
+    values = (
+        settings.get("eos_token_id") for settings in (read_json(folder / GENERATION_CONFIG, source), config)
+    )
+    named, usual = (set(map(str, value if isinstance(value, list) else [value])) for value in values)
+    return sorted(named - usual - {"None"})
+
+
 def require_config(names: Collection[str], source: str) -> None:
     """Refuse what is not a whole transformers model."""
     if CONFIG not in names:
@@ -57,18 +69,18 @@ def require_config(names: Collection[str], source: str) -> None:
 def require_causal(config: dict[str, Any], source: str) -> None:
     """Refuse, before any weights are fetched, a model whose config shows that it is of another kind."""
     names = [str(name) for name in config.get("architectures") or ()]
-    if config.get("is_encoder_decoder") or any(_OTHER_TASK.search(name) for name in names):
+    if any(_OTHER_TASK.search(name) for name in names):
         raise HarmonyError(
-            f"{source} is not a causal language model (it is a {', '.join(names) or 'encoder-decoder'}). "
-            "Name a decoder-only model, such as openai-community/gpt2."
+            f"{source} is not a causal language model (it is a {', '.join(names)}). "
+            "Name a decoder-only or encoder-decoder text model, such as openai-community/gpt2."
         )
 
 
 def require_causal_adapter(config: dict[str, Any], source: str) -> None:
-    if config.get("task_type") not in (None, "CAUSAL_LM"):
+    if config.get("task_type") not in (None, "CAUSAL_LM", "SEQ_2_SEQ_LM"):
         raise HarmonyError(
             f"{source} is not a causal language model (it is an adapter for {config['task_type']}). "
-            "Name an adapter whose task_type is CAUSAL_LM."
+            "Name an adapter whose task_type is CAUSAL_LM or SEQ_2_SEQ_LM."
         )
     if config.get("num_virtual_tokens") or config.get("alora_invocation_tokens"):
         raise HarmonyError(
@@ -109,7 +121,14 @@ def has_weights(names: Collection[str]) -> bool:
 
 def small_files(names: Collection[str]) -> list[str]:
     """All that loading may read, besides weights."""
-    known = {CONFIG, ADAPTER_CONFIG, TRAINER_STATE, *_TOKENIZER_SETTINGS, *code_files(names)}
+    known = {
+        CONFIG,
+        GENERATION_CONFIG,
+        ADAPTER_CONFIG,
+        TRAINER_STATE,
+        *_TOKENIZER_SETTINGS,
+        *code_files(names),
+    }
     return sorted(name for name in names if name in known or _VOCABULARY.fullmatch(name))
 
 

@@ -92,7 +92,7 @@ def _needed(
     if tokenizer == "required":
         files.tokenizer_files(names, source)
     shards = files.weight_files(fetch([entry]) / entry, source) if entry.endswith(".json") else []
-    return [files.CONFIG, entry, *shards, *words, *code]
+    return [files.CONFIG, entry, *shards, *words, *code, *({files.GENERATION_CONFIG} & set(names))]
 
 
 def _explain(error: BaseException, source: str) -> HarmonyError:

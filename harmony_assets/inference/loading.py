@@ -7,7 +7,14 @@ from logging import CRITICAL
 from typing import Any
 
 import torch
-from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+)
 from transformers.utils import logging
 
 from harmony_assets.errors import HarmonyError
@@ -17,6 +24,10 @@ from harmony_assets.inference.kernels import speed_up
 from harmony_assets.inference.options import LoadOptions
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+_KINDS: dict[bool, tuple[Any, Any]] = {  # by whether it has an encoder
+    False: (AutoModelForCausalLM, MODEL_FOR_CAUSAL_LM_MAPPING),
+    True: (AutoModelForSeq2SeqLM, MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING),
+}
 _DEFAULT_LENGTH = 2048  # lm-eval's, for a model that states none
 
 
@@ -54,11 +65,12 @@ def load_model(checkpoint: Checkpoint, options: LoadOptions, device: str) -> Any
     trust = checkpoint.own_code and options.trust_remote_code
     with explained(checkpoint, "model"):
         config = AutoConfig.from_pretrained(checkpoint.folder, local_files_only=True, trust_remote_code=trust)
-        if not trust and type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+        loader, known = _KINDS[bool(config.is_encoder_decoder)]
+        if not trust and type(config) not in known:
             raise not_causal(checkpoint)
         # The default attention cannot soft-cap: by version it raises, or skips the cap in silence.
         capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = loader.from_pretrained(
             checkpoint.folder,
             dtype=_DTYPES[options.precision],
             attn_implementation="eager" if capped else None,
@@ -93,7 +105,7 @@ def context_length(model: Any, tokenizer: Any, options: LoadOptions) -> int:
 def not_causal(checkpoint: Checkpoint) -> HarmonyError:
     return HarmonyError(
         f"{checkpoint.name} ({checkpoint.family}) is not a causal language model. "
-        "Name a decoder-only model, such as openai-community/gpt2."
+        "Name a decoder-only or encoder-decoder text model, such as openai-community/gpt2."
     )
 
 
@@ -103,7 +115,7 @@ def _require_all_weights(report: dict[str, Any], checkpoint: Checkpoint) -> None
         more = f" and {len(random) - 3} more" if len(random) > 3 else ""
         raise HarmonyError(
             f"{checkpoint.name} has no weights of the right shape for {', '.join(random[:3])}{more}, "
-            "which would be left random. Save the whole causal language model with its own config.json."
+            "which would be left random. Save the whole language model with its own config.json."
         )
 
 

@@ -19,6 +19,7 @@ from harmony_assets.inference.devices import choose_device, default_batch_tokens
 from harmony_assets.inference.options import LoadOptions
 from harmony_assets.inference.outputs import TOP_TOKENS, Batch, ItemOutput
 from harmony_assets.inference.responses import NotFiniteError
+from harmony_assets.inference.seq2seq import Seq2SeqPass
 from harmony_assets.prompts import Prompt
 
 
@@ -41,7 +42,8 @@ class Scorer:
         self._name, self._tokenizer = name, tokenizer
         self._chat = Chat(name, tokenizer)
         batch_tokens = options.batch_tokens or default_batch_tokens(model.device.type)
-        self._pass: _Pass = CausalPass(name, model, tokenizer, self.max_length, batch_tokens)
+        kind = Seq2SeqPass if model.config.is_encoder_decoder else CausalPass
+        self._pass: _Pass = kind(name, model, tokenizer, self.max_length, batch_tokens)
 
     @property
     def fallback_reason(self) -> str | None:
@@ -90,7 +92,7 @@ def load_scorer(checkpoint: Checkpoint, options: LoadOptions) -> Scorer:
         tokenizer = loading.load_tokenizer(checkpoint, options)
         model = loading.load_model(checkpoint, options, device)
         with loading.explained(checkpoint, "model"):  # its first forward pass
-            if verification.looks_ahead(model):
+            if not model.config.is_encoder_decoder and verification.looks_ahead(model):
                 raise loading.not_causal(checkpoint)
         return Scorer(checkpoint.name, model, tokenizer, options)
 

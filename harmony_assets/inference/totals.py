@@ -2,16 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from harmony_assets.inference.encoding import EncodedItem
 from harmony_assets.inference.packing import Placed
 
 _BLOCK = 512  # positions whose logits exist at once
+
+
+class _Counted(Protocol):
+    @property
+    def token_counts(self) -> tuple[int, ...]: ...
 
 
 def wanted_nodes(placed: Sequence[Placed]) -> list[int]:
@@ -22,7 +27,7 @@ def wanted_nodes(placed: Sequence[Placed]) -> list[int]:
 class Totals:
     """One batch's running sums."""
 
-    def __init__(self, items: Sequence[EncodedItem]) -> None:
+    def __init__(self, items: Sequence[_Counted]) -> None:
         self.log_likelihoods = [np.zeros(len(item.token_counts)) for item in items]
         self.tokens = 0
         self._sums: Tensor | None = None

@@ -129,7 +129,6 @@ def test_a_missing_file_is_named(folder, find, name, message):
     ("changes", "message"),
     [
         ({"architectures": ["LlamaForSequenceClassification"]}, "not a causal"),
-        ({"is_encoder_decoder": True}, "not a causal"),
         ({"model_type": "homemade", "auto_map": {"AutoConfig": "own.Config"}}, "--trust-remote-code"),
         ({"transformers_weights": "adapter_model.bin"}, "transformers_weights"),
     ],

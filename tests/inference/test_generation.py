@@ -6,6 +6,7 @@ import pytest
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.inference import decoding
+from harmony_assets.inference.checkpoints import LoadOptions, locate
 from tests.inference.reference import (
     EXAMPLES,
     Reference,
@@ -77,10 +78,13 @@ def test_only_the_end_tokens_of_a_checkpoints_generation_settings_count(tiny, tm
     first = int(reference.log_probabilities(tokens)[-1].argmax())
     folder = shutil.copytree(tiny(architecture), tmp_path / "model")
     settings = {"do_sample": True, "temperature": 9.0, "repetition_penalty": 9.0, "suppress_tokens": [first]}
+    ids = set()
     for ends, expected in (([1], expected_response(reference, prompt)), ([1, first], "")):
         (folder / "generation_config.json").write_text(json.dumps(settings | {"eos_token_id": ends}))
         (item,), _ = collect(scorer_for(folder), [prompt])
         assert item.response == expected
+        ids.add(locate(str(folder), LoadOptions(), tmp_path / "digests").id)
+    assert len(ids) == 2
 
 
 def test_an_over_long_prompt_keeps_its_bos_leaves_room_and_is_flagged(tiny):
