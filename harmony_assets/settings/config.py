@@ -2,9 +2,7 @@
 
 import dataclasses
 import difflib
-import functools
 import math
-import operator
 import typing
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -156,7 +154,9 @@ def _lower_keywords(tables: dict[str, Any], error: ValidationError) -> bool:
         value, (*path, key) = found["input"], found["loc"] or ("",)
         if found["type"] == "literal_error" and isinstance(value, str) and value != value.lower():
             with suppress(LookupError, TypeError):
-                table: Any = functools.reduce(operator.getitem, path, tables)
+                table: Any = tables
+                for step in path:
+                    table = table[step]
                 if table[key] == value:
                     table[key], changed = value.lower(), True
     return changed

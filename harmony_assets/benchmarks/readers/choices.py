@@ -158,7 +158,8 @@ def _from_map(value: dict[str, Any]) -> Choices:
     pairs = [(str(key).strip(), one) for key, one in value.items()]
     keys = sorted(key.lower() for key, _ in pairs)
     lettered = keys == list(ascii_lowercase[: len(keys)])
-    if not lettered and all(isinstance(one, int | float) for _, one in pairs):
+    numbered = all(key.isdecimal() for key in keys) and not _are_flags(list(value.values()))
+    if not (lettered or numbered) and all(isinstance(one, int | float) for _, one in pairs):
         return Choices(_texts(list(value)), right=marked(list(value.values())))
     if lettered or all(key.isdecimal() for key in keys):
         pairs.sort(key=lambda pair: (len(pair[0]), pair[0].lower()))

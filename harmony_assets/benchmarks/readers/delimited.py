@@ -14,6 +14,7 @@ from harmony_assets.errors import HarmonyError
 
 _SEPARATORS = "\t,;|"
 _SPELT = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
+_TITLES = 3  # lines with no separator
 _SAMPLE = 2**20  # characters, for finding the separator
 
 
@@ -39,7 +40,7 @@ def _separator(content: str, source: str, is_header: IsHeader) -> str:
         widths = Counter(len(cells) for _, cells in grid if len(cells) > 1)
         if at is not None:
             fits[separator] = (2.0, len(grid[at][1]))
-        elif widths.total() >= 0.9 * len(grid) - 1 and widths:
+        elif widths.total() >= 0.9 * len(grid) - _TITLES and widths:
             width, count = widths.most_common(1)[0]
             fits[separator] = (count / len(grid), width)
     if not fits:

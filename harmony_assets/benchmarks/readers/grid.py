@@ -42,11 +42,7 @@ def grid_table(source: str, unit: str, grid: Grid, is_header: IsHeader, header: 
     if at is None and header:
         at = next((at for at, (_, cells) in enumerate(grid) if filled(cells) > 1), None)
     if at is None:
-        rows = [
-            Row(f"{unit} {number}", {str(column): cell for column, cell in enumerate(cells, 1)})
-            for number, cells in grid
-        ]
-        return Table(source, rows, header=False)
+        return _without_header(source, unit, grid)
     written = _names(grid[at][1])
     width = max(column for column, name in enumerate(written, 1) if name)
     names = [name or f"{UNNAMED}{column}" for column, name in enumerate(written[:width], 1)]
@@ -58,6 +54,18 @@ def grid_table(source: str, unit: str, grid: Grid, is_header: IsHeader, header: 
     ]
     notes = [f"The header is {unit} {grid[at][0]}; what is above it is not read."] if at else []
     return Table(source, rows, tuple(notes))
+
+
+def _without_header(source: str, unit: str, grid: Grid) -> Table:
+    """A title is told from a broken first row by the empty row under it."""
+    at = next((at for at, (_, cells) in enumerate(grid[:SEARCHED]) if filled(cells) > 2), 0)
+    at = at if at and grid[at][0] > grid[at - 1][0] + 1 else 0
+    rows = [
+        Row(f"{unit} {number}", {str(column): cell for column, cell in enumerate(cells, 1)})
+        for number, cells in grid[at:]
+    ]
+    notes = [f"The table starts at {unit} {grid[at][0]}; what is above it is not read."] if at else []
+    return Table(source, rows, tuple(notes), header=False)
 
 
 def _names(cells: Sequence[Any]) -> list[str]:

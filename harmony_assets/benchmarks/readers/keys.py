@@ -51,6 +51,8 @@ def with_keys(
         note = f"Each answer is read as {_SAID[best]}, as the format has it; else pass --answers {rivals[0]}."
     elif rivals and (skip or not any(draft.problem for draft in drafts)):
         _refuse_unless_a_row_is_bad(asked, found, best, rivals[0], skip)
+    if not given and set(found[best]) == {None}:
+        best, found = "any", {"any": found[best]}
     for at, draft, right in zip(places, asked, found[best], strict=True):
         problem = None if right is not None else _no_such_choice(draft, best)
         drafts[at] = replace(draft, choices=replace(draft.choices, right=right), problem=problem)
@@ -163,5 +165,6 @@ def _no_such_choice(draft: Draft, reading: str) -> str:
         "index0": f"0 to {count - 1}",
         "index1": f"1 to {count}",
         "text": "by its text",
+        "any": "by letter, number or text; if they are only the wrong ones, use --wrong-columns",
     }
     return f"the answer {quoted(draft.answer)} is not one of this row's {count} choices ({span[reading]})"

@@ -16,6 +16,7 @@ from harmony_assets.benchmarks.readers.table import BadRow, is_blank, quoted, te
 Shaped = tuple[list[Draft], list[str]]  # with notes
 
 _NEARLY_ALL = 0.75  # the other rows are then bad rows, not a reason to read the file another way
+_INITIALS = {"y": "yes", "t": "yes", "n": "no", "f": "no"}
 _WRAPPED = re.compile(r"(?:Question|Q):\s*(.+?)(?:\n(?:Answer|A):)?", re.DOTALL)
 
 
@@ -85,7 +86,8 @@ def _without_choices(
 
 
 def _truth(draft: Draft) -> str | None:
-    return TRUTHS.get(folded(str(draft.answer)))
+    answer = folded(str(draft.answer))
+    return TRUTHS.get(answer) or _INITIALS.get(answer)
 
 
 def _yes_or_no(draft: Draft, offered: tuple[str, ...]) -> Draft:

@@ -61,7 +61,7 @@ def read_source(table: Table, options: ReadOptions, path: Path | None = None) ->
     drafts, more = shaped(drafts, columns, layout, options.answers)
     good = [draft for draft in drafts if not draft.problem]
     own = (layout.question, layout.choices, layout.answer) == _OWN_FORMAT and _is_typed(table)
-    declared = layout.answer in map(plain, table.class_labels)
+    declared = layout.answer in set(map(plain, table.class_labels))
     return Source(drafts, notes + more, _has_blanks(layout, good), own or declared, guessed)
 
 

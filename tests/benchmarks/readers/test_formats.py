@@ -56,6 +56,7 @@ SAVED = {
     "title": "My quiz,,,\nExported,today,,\n\n" + CSV,
     "trailing separator": CSV.replace("\n", ",\n"),
     "no header": CSV.partition("\n")[2],
+    "title and no header": "My quiz\nExported today\n\n" + CSV.partition("\n")[2],
     "fence": f"```csv\n{CSV}```\n",
     "gzip": gzip.compress(CSV.encode()),
     "jsonl": "// a comment\n" + JSONL.replace('"1.50"', "1.50").replace("\n", ",\r\n\r\n"),

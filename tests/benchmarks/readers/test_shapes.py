@@ -94,6 +94,7 @@ def test_the_own_format_says_when_it_settled_the_count(read):
         ("question,A,B,,answer\nQ?,w,x,y,A", {}, "may hold a choice"),
         ("question,A,B,C,answer\nQ?,w,,y,C", {}, 'line 2: the choice "B" is empty'),
         ("question,A,B,answer,answer\nQ?,w,x,A,B", {}, "twice"),
+        ("question,answer,option1,option2\nQ?,Paris,Rome,Oslo", {}, "--wrong-columns"),
         ("question,A,B,answer,gold\nQ?,w,x,A,B", {}, "different answers in"),
         ("question,left,right,answer\nQ?,w,x,A", {}, "no choices were found"),
         ("question,left,right,answer\nQ?,wet,dry,dry", {}, "no choices were found"),
@@ -143,7 +144,7 @@ def test_the_shuffle_does_not_depend_on_which_answer_is_right(read):
 
 
 def test_items_without_choices_are_yes_or_no_or_open_ended(read):
-    items = read("question,answer\nQ?,TRUE\nR?,false").items
+    items = read("question,answer\nQ?,TRUE\nR?,F").items
     assert [item.choices[item.answer] for item in items] == ["yes", "no"]
     assert read("question,answer\nQ?,9*8=72 #### 72").items == (
         Item("0", "Q?", (), None, accepted=("72",), solution="9*8=72 #### 72"),
