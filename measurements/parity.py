@@ -16,6 +16,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 import datasets
@@ -23,6 +24,7 @@ import lm_eval.tasks
 import lm_eval.utils
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import torch
 from lm_eval.api.task import ConfigurableTask
 from lm_eval.tasks._yaml_loader import load_yaml
 
@@ -283,12 +285,25 @@ def compare_scores(slug: str, file: str | None, mirror: Path, model: str, count:
     ]
     rows = list(zip(paired, outputs, theirs, strict=True))
     if protocol.generation:
-        written = [(pair.item.id, ours.response, text) for pair, ours, (text,) in rows]
-        return result | {"written_otherwise": [row for row in written if row[1] != row[2]]}
+        written = [
+            (pair.item.id, ours.response, text, margin(peer, pair.requests[0].args[0], ours.response, text))
+            for pair, ours, (text,) in rows
+            if ours.response != text
+        ]
+        return result | {"written_otherwise": written}
     worst = max(rows, key=lambda row: max(_gaps(*row)))
     gap = max(_gaps(*worst))
     noise = _rounding(peer, worst[0].requests, worst[2]) if gap > TOLERANCE else None
     return result | {"largest_gap": gap, "peer_rounding": noise}
+
+
+def margin(peer, context: str, ours: str, theirs: str) -> float:
+    """The gap between the two likeliest tokens where two responses part. Rounding can tip a small one."""
+    both = zip(peer.tok_encode(context + ours), peer.tok_encode(context + theirs), strict=False)
+    shared = [token for token, _ in takewhile(lambda tokens: tokens[0] == tokens[1], both)]
+    with torch.no_grad():
+        best, second = peer.model(torch.tensor([shared])).logits[0, -1].topk(2).values.tolist()
+    return best - second
 
 
 def _rounding(peer, requests: list, scores: Sequence[float]) -> float:
