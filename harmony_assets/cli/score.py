@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from harmony_assets.benchmarks.catalog import PACKAGED
 from harmony_assets.benchmarks.spec import BenchmarkOptions
 from harmony_assets.cli import options
 from harmony_assets.cli.benchmark_options import with_benchmark_options
@@ -11,6 +12,7 @@ from harmony_assets.cli.output import line, print_json, say
 from harmony_assets.cli.summary import print_overview, print_result
 
 if TYPE_CHECKING:
+    from harmony_assets.pipeline.session import Session
     from harmony_assets.running import Scored
 
 
@@ -80,8 +82,18 @@ def score(
             private=private or None,
             **benchmark_options.given(),
         )
+        _say_how_files_were_read(session)
         scored = score_pairs(session, pairs)
     print_scored(scored, as_json=as_json)
+
+
+def _say_how_files_were_read(session: "Session") -> None:
+    from harmony_assets.store.names import is_private
+
+    for name, benchmark in session.benchmarks.items():
+        dataset = benchmark.spec.dataset
+        if benchmark.notes and dataset not in PACKAGED and not is_private(session.store, dataset):
+            say(f"{name}: {' '.join(benchmark.notes)}", "dim")
 
 
 def print_scored(scored: "Scored", *, as_json: bool) -> None:

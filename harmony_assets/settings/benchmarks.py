@@ -1,11 +1,22 @@
 """A `[benchmarks.NAME]` table: a benchmark of the user's own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any, get_args
 
 from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
 from harmony_assets.benchmarks.options import with_absolute_paths
 from harmony_assets.benchmarks.spec import HUB_PREFIX, BenchmarkOptions, BenchmarkSpec
+from harmony_assets.settings.section import listed
+
+_SEVERAL = {field.name for field in fields(BenchmarkOptions) if tuple[str, ...] in get_args(field.type)}
+
+
+def with_lists(options: Any) -> Any:
+    """One text may stand where several can be given."""
+    if not isinstance(options, dict):
+        return options
+    return {name: listed(value) if name in _SEVERAL else value for name, value in options.items()}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,16 +7,16 @@ import typing
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
 
 from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
 from harmony_assets.benchmarks.spec import BenchmarkOptions, slugify
 from harmony_assets.errors import HarmonyError
 from harmony_assets.inference.options import LoadOptions
 from harmony_assets.method.settings import ClusterSettings, GraphSettings, StatisticsSettings
-from harmony_assets.settings.benchmarks import BenchmarkEntry
+from harmony_assets.settings.benchmarks import BenchmarkEntry, with_lists
 from harmony_assets.settings.section import Section
 from harmony_assets.settings.toml_text import parse_toml
 from harmony_assets.settings.watch import WatchSettings
@@ -46,7 +46,9 @@ class Config(Section):
     cache: CacheSettings = CacheSettings()
     regression: RegressionSettings = RegressionSettings()
     watch: WatchSettings = WatchSettings()
-    benchmarks: dict[str, BenchmarkEntry] = Field(default_factory=dict)
+    benchmarks: dict[str, Annotated[BenchmarkEntry, BeforeValidator(with_lists)]] = Field(
+        default_factory=dict
+    )
 
     @field_validator("benchmarks")
     @classmethod
@@ -108,7 +110,7 @@ def benchmark_options(given: Mapping[str, object]) -> BenchmarkOptions:
     """Options given in Python, checked as those in harmony.toml are."""
     plain = {name: str(value) if isinstance(value, Path) else value for name, value in given.items()}
     try:
-        return _Given.model_validate({"option": plain}).option
+        return _Given.model_validate({"option": with_lists(plain)}).option
     except ValidationError as error:
         raise HarmonyError(_explain(error.errors()[0], _Given).replace("option.", "")) from None
 
