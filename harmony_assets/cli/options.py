@@ -12,6 +12,6 @@ Limit = Annotated[
     int | None, Option(help="A seeded random sample of this many items, the same for every model.")
 ]
 Subdomains = Annotated[
-    str | None, Option(metavar="NAME|FILE", help="Use these frozen subdomains (see `freeze` and `export`).")
+    str | None, Option(metavar="NAME|FILE", help="Use a frozen set (see `freeze`), or the data's `groups`.")
 ]
 Seed = Annotated[int | None, Option(help="Which sample --limit draws. 0 by default.")]

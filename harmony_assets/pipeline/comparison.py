@@ -11,6 +11,7 @@ from harmony_assets.comparison.records import BenchmarkComparison, Comparison
 from harmony_assets.errors import HarmonyError
 from harmony_assets.pipeline.assessment import dependent_items
 from harmony_assets.pipeline.frozen import find_set, lay_over
+from harmony_assets.pipeline.groups import GROUPS, required_groups
 from harmony_assets.pipeline.request import NotScoredError, known_benchmark, known_model
 from harmony_assets.pipeline.session import Session
 from harmony_assets.store import passes
@@ -27,7 +28,7 @@ def compare_models(
 ) -> Comparison:
     """On the given benchmarks, or on all that either model has a result for."""
     store = session.store
-    frozen = find_set(store, subdomains) if subdomains else None
+    frozen = find_set(store, subdomains) if subdomains and subdomains != GROUPS else subdomains or None
     models = known_model(session, baseline), known_model(session, candidate)
     scored = {(pair.model, pair.benchmark): pair for pair in scored_pairs(store, models)}
     slugs = [known_benchmark(store, text) for text in benchmarks] or sorted(slug for _, slug in scored)
@@ -101,9 +102,9 @@ def compare_pairs(
 
 
 def _compare(
-    session: Session, first: ScoredPair, second: ScoredPair, frozen: FrozenSet | None, comparisons: int
+    session: Session, first: ScoredPair, second: ScoredPair, frozen: FrozenSet | str | None, comparisons: int
 ) -> BenchmarkComparison | str:
-    """The comparison, or why there is none."""
+    """The comparison, or why there is none. `frozen` may be the word for the data's groups."""
     if problem := mismatch(first, second):
         return problem
     items = load_item_set(session.store, first.item_set_id)
@@ -113,10 +114,16 @@ def _compare(
         source = f"model:{first.model}" if first.subdomain_source == "own" else first.subdomain_source
         return compare_pairs(session, (first, second), items, own, source, comparisons)
     try:
-        found = lay_over(frozen, first.benchmark, items, first.item_set_id)
+        if isinstance(frozen, str):
+            found, source = required_groups(first.benchmark, items, first.item_set_id), GROUPS
+        else:
+            found, source = (
+                lay_over(frozen, first.benchmark, items, first.item_set_id),
+                f"frozen:{frozen.name}",
+            )
     except HarmonyError as error:
         return str(error)
-    return compare_pairs(session, (first, second), items, found, f"frozen:{frozen.name}", comparisons)
+    return compare_pairs(session, (first, second), items, found, source, comparisons)
 
 
 def _conditions(pair: ScoredPair) -> dict[str, tuple[object, str]]:

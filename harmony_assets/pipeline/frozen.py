@@ -19,6 +19,7 @@ from harmony_assets.comparison.frozen import (
 )
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
+from harmony_assets.pipeline.groups import GROUPS
 from harmony_assets.store import frozen as stored
 from harmony_assets.store.database import Store
 from harmony_assets.store.files import replacing
@@ -40,8 +41,10 @@ def freeze(store: Store, name: str, pairs: Sequence[ScoredPair], *, replace: boo
             f'"{name}" cannot be the name of a frozen set.\n'
             f"Use up to 60 small letters, digits, - and _, as in {slugify(name).lstrip('_-') or 'v1'}."
         )
-    if _OF_A_RUN.fullmatch(name):
-        raise HarmonyError(f"Names like {name} are kept for watched runs' own sets.\nChoose another name.")
+    if _OF_A_RUN.fullmatch(name) or name == GROUPS:
+        raise HarmonyError(
+            f"Names like {name} are kept for watched runs and the data's groups.\nChoose another name."
+        )
     divisions = [division_of(store, pair) for pair in pairs]
     with store.lock("frozen"):
         held = [entry for entry in stored.entries(store) if entry.name == name]
@@ -102,7 +105,7 @@ def find_set(store: Store, text: str) -> FrozenSet:
         return named_set(store, text)
     frozen = read_frozen(path)
     ids, held = {part.id for part in frozen.benchmarks}, {e.id for e in entries if e.name == frozen.name}
-    if held and not ids <= held:
+    if frozen.name == GROUPS or (held and not ids <= held):
         return replace(frozen, name=f"{frozen.name[:53]}-{content_id(sorted(ids))[:6]}")
     return frozen
 

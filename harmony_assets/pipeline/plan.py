@@ -10,6 +10,7 @@ from harmony_assets.inference.outputs import PASS_VERSION
 from harmony_assets.method.settings import METHOD_VERSION
 from harmony_assets.pipeline.benchmarks import get_benchmark
 from harmony_assets.pipeline.frozen import lay_over, named_set
+from harmony_assets.pipeline.groups import GROUPS, group_set_id, required_groups
 from harmony_assets.pipeline.models import get_model
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model
@@ -56,7 +57,7 @@ class Plan:
 
     @property
     def group_set_id(self) -> str:
-        return content_id(self.benchmark.item_set_id, "groups")
+        return group_set_id(self.benchmark.item_set_id)
 
     @property
     def subdomain_set_id(self) -> str:
@@ -107,6 +108,9 @@ def make_plan(session: Session, pair: Pair) -> Plan:
             "Store its scores on the new items."
         )
     scores = ModelPass(model, imported) if imported else _model_pass(session, model, pair, benchmark)
+    if benchmark.spec.subdomains == GROUPS:
+        required_groups(pair.benchmark, benchmark.items, benchmark.item_set_id)
+        return Plan(pair, benchmark, session.config, scores, None)
     if name := benchmark.spec.subdomains:
         return Plan(
             pair, benchmark, session.config, scores, None, _frozen_set_id(session, name, pair, benchmark)

@@ -8,6 +8,7 @@ from typing import Any
 from harmony_assets.errors import HarmonyError
 from harmony_assets.pipeline.benchmarks import add_benchmark, get_benchmark
 from harmony_assets.pipeline.frozen import find_set, keep_set, lay_over
+from harmony_assets.pipeline.groups import GROUPS
 from harmony_assets.pipeline.models import add_model, known_name
 from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.session import Progress, Session
@@ -31,8 +32,8 @@ def register(
     """Every name is checked before any work starts. The pairs go model by model."""
     if not models or not benchmarks:
         raise HarmonyError("There is nothing to score.\nName at least one model and one benchmark.")
-    frozen = find_set(session.store, subdomains) if subdomains else None
-    changes["subdomains"] = frozen and frozen.name
+    frozen = find_set(session.store, subdomains) if subdomains and subdomains != GROUPS else None
+    changes["subdomains"] = frozen.name if frozen else subdomains
     donor = add_model(session, subdomains_from) if subdomains_from else None
     session.report(Progress("reading the benchmarks"))
     slugs = [add_benchmark(session, text, subdomains_from=donor, **changes) for text in benchmarks]

@@ -11,6 +11,7 @@ from harmony_assets.method.settings import METHOD_VERSION
 from harmony_assets.pipeline import frozen
 from harmony_assets.pipeline.assessment import assess_on
 from harmony_assets.pipeline.comparison import compare_pairs, mismatch
+from harmony_assets.pipeline.groups import GROUPS, required_groups
 from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Membership
@@ -106,6 +107,8 @@ def _cases(session: Session, series: str) -> Iterator[_Case]:
 
 
 def _set_identity(store: Store, text: str) -> object:
+    if text == GROUPS:
+        return text
     if held := [entry for entry in entries(store) if entry.name == text]:
         return held
     try:
@@ -143,6 +146,8 @@ def _review(session: Session, case: _Case) -> tuple[Review, Pointer | None]:
 def _reference_set(store: Store, case: _Case, items: Sequence[Item]) -> tuple[SubdomainSet, str]:
     """The run's frozen subdomains. A run that has none for these items yet gets this pair's."""
     pair = case.pair
+    if case.member.subdomains == GROUPS:
+        return required_groups(pair.benchmark, items, pair.item_set_id), GROUPS
     if case.member.subdomains:
         chosen = frozen.find_set(store, case.member.subdomains)
     else:

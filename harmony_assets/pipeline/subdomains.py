@@ -9,6 +9,7 @@ from harmony_assets.benchmarks.items import Item
 from harmony_assets.ids import canonical_json
 from harmony_assets.method.arrays import Floats
 from harmony_assets.pipeline.claims import working_on
+from harmony_assets.pipeline.groups import group_set
 from harmony_assets.pipeline.model_pass import run_pass
 from harmony_assets.pipeline.plan import ModelPass, Plan
 from harmony_assets.pipeline.session import Progress, Session
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from harmony_assets.method.clustering import Clustering
 
 TYPICAL_ITEMS = 3
-NO_GROUP = "(no group)"
 
 
 def build_graph(session: Session, plan: Plan) -> bool:
@@ -64,7 +64,7 @@ def _build_graph(session: Session, plan: Plan) -> bool:
 
 
 def _find_subdomains(session: Session, plan: Plan) -> tuple[SubdomainSet, bool]:
-    store, grouped = session.store, _grouped(plan)
+    store, grouped = session.store, group_set(plan.benchmark.items, plan.benchmark.item_set_id)
     if grouped.id in plan.sets.values():
         stored.save_subdomain_set(store, grouped)
     if found := stored.load_subdomain_set(store, plan.subdomain_set_id):
@@ -143,16 +143,3 @@ def _described(items: tuple[Item, ...], found: "Clustering", members: list[Membe
         Subdomain(naming.name, naming.keywords, ids[:TYPICAL_ITEMS])
         for naming, ids in zip(namings, typical, strict=True)
     ]
-
-
-def _grouped(plan: Plan) -> SubdomainSet:
-    groups = [item.group or NO_GROUP for item in plan.benchmark.items]
-    numbers = {name: number for number, name in enumerate(sorted(set(groups)))}
-    identity = plan.group_set_id, plan.benchmark.item_set_id, None, "{}"
-    if len(numbers) < 2:
-        reason = (
-            "These scores came without distributions, and the items have no groups: use --subdomains-from."
-        )
-        return SubdomainSet(*identity, absent_reason=reason)
-    members = [Member(numbers[group], position) for position, group in enumerate(groups)]
-    return SubdomainSet(*identity, [Subdomain(name) for name in numbers], members)

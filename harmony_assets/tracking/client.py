@@ -5,8 +5,8 @@ import logging
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from contextlib import closing, contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TypeVar
 
 import requests
