@@ -35,7 +35,7 @@ def main(versions: int, server: bool) -> None:
         client = connect(session.workspace)
         client.create_registered_model("m")
         for _ in range(versions):
-            client.create_model_version("m", "hf://distilbert/distilgpt2")
+            client.create_model_version("m", "hf://distilbert/distilgpt2", await_creation_for=0)
         watched.save(session.store, [replace(entry, state="done") for entry in tick(session).entries])
 
         instance = stack.enter_context(open_instance(session.workspace))
@@ -43,7 +43,7 @@ def main(versions: int, server: bool) -> None:
         for new in (False, False, True):
             if new:
                 client.delete_model_version("m", "5")
-                client.create_model_version("m", "hf://distilbert/distilgpt2")
+                client.create_model_version("m", "hf://distilbert/distilgpt2", await_creation_for=0)
             began = time.perf_counter()
             context = dg.build_sensor_context(
                 instance=instance, repository_def=repository, resources=defs.resources
