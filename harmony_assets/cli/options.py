@@ -9,5 +9,5 @@ Json = Annotated[bool, Option("--json", help="Print only JSON on stdout.")]
 Device = Annotated[str | None, Option(help="auto, cpu, cuda, cuda:1 or mps.")]
 Precision = Annotated[str | None, Option(help="fp32 (the default), or bf16 weights with fp32 sums.")]
 Subdomains = Annotated[
-    str | None, Option(metavar="NAME|FILE", help="Use these frozen subdomains (see `freeze` and `export`).")
+    str | None, Option(metavar="NAME|FILE", help="Use a frozen set (see `freeze`), or the data's `groups`.")
 ]
