@@ -15,7 +15,7 @@ from harmony_assets.inference.outputs import Batch, ItemOutput
 from harmony_assets.inference.packing import Placed
 from harmony_assets.inference.responses import Response, Stopping, likeliest
 from harmony_assets.inference.seq2seq_encoding import Seq2SeqEncoder, Seq2SeqItem, Source
-from harmony_assets.inference.totals import Totals
+from harmony_assets.inference.totals import Totals, wanted_nodes
 from harmony_assets.prompts import Prompt
 
 _MAX_ITEMS = 64
@@ -110,7 +110,7 @@ class Seq2SeqPass:
             logits = self._decode(read, mask, tokens, use_cache=False).logits
             for (index, _, path), lines in zip(chosen, logits, strict=True):
                 placed = Placed(index, path, list(range(len(path.tokens))))
-                totals.add([placed], lines[: len(path.tokens)].float(), lambda part: [part])
+                totals.add([placed], lines[wanted_nodes([placed])].float(), lambda part: [part])
                 totals.tokens += len(path.tokens)
         return totals
 

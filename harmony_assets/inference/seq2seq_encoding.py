@@ -81,10 +81,9 @@ class Seq2SeqEncoder:
         return [Path((self._start, *one[:-1]), options, tuple(enumerate(one)), ()) for one in pieces]
 
     def _reading(self, text: str) -> tuple[Source, Path]:
-        tokens = (self._start, *self._target(text)[-self._max_length : -1])
-        return self._cut(self._source(text)), Path(
-            tokens, (), (), tuple((at, 1.0) for at in range(len(tokens)))
-        )
+        """The encoder is given nothing, or the decoder would only copy from it."""
+        tokens = (self._start, *self._target(text)[1 - self._max_length :])
+        return self._source(""), Path(tokens, (), (), tuple((at, 1.0) for at in range(1, len(tokens))))
 
 
 def own_text(prompt: Prompt) -> str:

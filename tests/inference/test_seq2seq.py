@@ -57,8 +57,8 @@ def test_scores_pmi_and_responses_match_lm_evals(tiny, architecture):
 def test_the_distribution_is_the_decoders_on_the_own_text_whatever_the_order_or_examples(tiny):
     prompts = [ask("Why?", ["sun", "ice"]), ask("Why?", ["ice", "sun"], examples=EXAMPLES)]
     _, distributions = collect(scorer_for(tiny("t5")), prompts)
-    source = AutoTokenizer.from_pretrained(tiny("t5")).encode("Why? ice sun")
-    expected = np.exp(log_probabilities(tiny("t5"), source, source[:-2])).mean(axis=0)
+    *own, _ = AutoTokenizer.from_pretrained(tiny("t5")).encode("Why? ice sun")
+    expected = np.exp(log_probabilities(tiny("t5"), [0], own)[1:]).mean(axis=0)
     np.testing.assert_allclose(distributions, [expected, expected], rtol=2e-4)
 
 
@@ -82,4 +82,4 @@ def test_a_nan_names_its_item(tiny, tmp_path):
 
 
 def test_resuming_gives_the_same_bits(tiny):
-    assert_resumes(lambda: scorer_for(tiny("t5"), batch_tokens=20), PROMPTS)
+    assert_resumes(lambda: scorer_for(tiny("t5"), batch_tokens=8), PROMPTS)
