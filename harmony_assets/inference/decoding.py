@@ -76,7 +76,7 @@ def write_alone(model: Any, prompt: tuple[int, ...], response: Response, switch:
     last_only = {"logits_to_keep": 1} if forward.accepts(model, "logits_to_keep") else {}
     while not response.done:
         tokens = [*prompt, *response.tokens]
-        kept = {} if cache is None or len(tokens) - 1 == switch else {keyword: cache}
+        kept: dict[str, Any] = {} if cache is None or len(tokens) - 1 == switch else {keyword: cache}
         inputs = torch.tensor([tokens[-1:] if kept else tokens], device=model.device)
         output = model(input_ids=inputs, use_cache=True, **kept, **last_only)
         cache = getattr(output, keyword, None)
