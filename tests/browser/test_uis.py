@@ -63,7 +63,7 @@ def test_a_training_run_is_scored_unattended_and_shows_in_both_uis(home, tiny, o
         page.get_by_text("Success", exact=True).nth(1).wait_for()
 
         compare_all_runs(page, mlflow, 4)
-        page.get_by_role("row").filter(has_text="harmony/quiz.n45").first.wait_for()
+        page.get_by_role("link", name="accuracy/quiz.n45").wait_for()
 
         run = client.get_run(client.get_model_version("quartet-tuned", "1").run_id).info
         assert sorted(point.step for point in client.get_metric_history(run.run_id, "harmony/quiz")) == [1, 2]
