@@ -60,7 +60,7 @@ def without_defaults(spec: BenchmarkSpec, definition: BenchmarkSpec) -> Benchmar
     wanted = defaults | spec.given()
     dropped = [name for name, value in spec.given().items() if defaults.get(name) == value]
     dropped += [name for name, needs in (("seed", "limit"), ("shot_seed", "shots")) if not wanted.get(needs)]
-    return replace(spec, **dict.fromkeys(dropped))
+    return spec.without(dropped)
 
 
 def _whole(spec: BenchmarkSpec) -> BenchmarkSpec:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -83,7 +84,11 @@ class BenchmarkSpec(BenchmarkOptions):
     @property
     def identity(self) -> Self:
         """What the slug stands for. Reading a file another way, like editing it, keeps its slug."""
-        return replace(self, **dict.fromkeys(_READING))
+        return self.without(_READING)
+
+    def without(self, names: Iterable[str]) -> Self:
+        unset: dict[str, Any] = dict.fromkeys(names)
+        return replace(self, **unset)
 
     @property
     def suffix(self) -> str:

@@ -20,9 +20,7 @@ if TYPE_CHECKING:
 def score(
     models: Annotated[
         list[str],
-        Option(
-            "--model", "-m", help="A hub id (org/name[@revision]), a folder or a models:/ URI. Repeatable."
-        ),
+        Option("--model", "-m", help="A hub id (org/name@revision), a folder or a models:/ URI. Repeatable."),
     ],
     benchmarks: Annotated[
         list[str], Option("--benchmark", "-b", help="A name such as arc_easy, or a file. Repeatable.")
