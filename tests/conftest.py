@@ -50,6 +50,9 @@ def _scored_once(tmp_path_factory, tiny, quiz):
 @pytest.fixture
 def home(_scored_once, tmp_path):
     """HARMONY_HOME, with `tiny` scored on `quiz`. It is a copy, so every test also moves a workspace."""
+    from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
+
+    _artifact_repos_cache.clear()  # MLflow remembers a run's folder by its id, which the copies share
     return shutil.copytree(_scored_once, tmp_path / "home")
 
 

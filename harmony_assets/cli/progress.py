@@ -55,10 +55,10 @@ class _Watch:
 @contextmanager
 def showing_progress(session: Session) -> Iterator[None]:
     stderr = console(stderr=True)
-    with Live(console=stderr, transient=True, redirect_stdout=False, redirect_stderr=False) as live:
-        session.report = _Watch(live if stderr.is_terminal else None)
-        try:
+    try:
+        with Live(console=stderr, transient=True, redirect_stdout=False, redirect_stderr=False) as live:
+            session.report = _Watch(live if stderr.is_terminal else None)
             yield
-        except KeyboardInterrupt:
-            say("Stopped. What was scored is kept: the same command carries on from there.")
-            raise
+    except KeyboardInterrupt:
+        say("Stopped. What was scored is kept: the same command carries on from there.")
+        raise

@@ -101,8 +101,8 @@ def _explain(error: BaseException, source: str) -> HarmonyError:
     status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
     if isinstance(error, errors.GatedRepoError) or status == 403:
         return HarmonyError(
-            f"{source} is gated, or closed to your token. Ask for access on its page on the Hugging Face "
-            "hub, then log in with `hf auth login` or set HF_TOKEN."
+            f"{source} is gated, closed to your token, or misspelt. Ask for access on its page on the "
+            "Hugging Face hub, then log in with `hf auth login` or set HF_TOKEN."
         )
     if isinstance(error, errors.RevisionNotFoundError):
         repo, _, revision = source.partition("@")

@@ -194,4 +194,4 @@ def test_a_model_that_was_logged_by_reference_is_read_at_its_commit(hub, find, t
 def test_only_the_tokenizer_is_fetched_for_a_checkpoint_without_one(hub, find, tmp_path):
     bare = shutil.copytree(hub.folder, tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
     assert locate(str(bare), LoadOptions(tokenizer="org/tiny"), tmp_path).id == find(hub.folder).id
-    assert hub.fetched == {"config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json"}
+    assert hub.fetched == {"config.json", "tokenizer.json", "tokenizer_config.json"}
