@@ -7,9 +7,10 @@
 A token attends to its ancestors alone, so its output is that of its own sequence run by itself.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,8 @@ MAX_BATCH_ITEMS = 256  # each holds a distribution, even if it adds no token
 _WRITING = 12  # times `batch_tokens`: the keys that a batch of open-ended items may come to hold
 _MAX_WRITING_TOKENS = 16384  # each new token attends over all of them, whatever the mask
 _MAX_WRITING_ITEMS = 64
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -99,18 +102,26 @@ def batches(items: Iterable[EncodedItem], batch_tokens: int) -> Iterator[list[En
         yield from (_writing_batches if writes else _scoring_batches)(alike, batch_tokens)
 
 
-def _writing_batches(items: Iterable[EncodedItem], batch_tokens: int) -> Iterator[list[EncodedItem]]:
-    batch: list[EncodedItem] = []
-    held, most = 0, min(_WRITING * batch_tokens, _MAX_WRITING_TOKENS)
+def filled(
+    items: Iterable[Item], size: Callable[[Item], int], tokens: int, count: int
+) -> Iterator[list[Item]]:
+    """Consecutive items, at most `count` and `tokens` to a batch. A larger item has one to itself."""
+    batch: list[Item] = []
+    held = 0
     for item in items:
-        size = item.reach - len(item.prefix)
-        if batch and (held + size > most or len(batch) == _MAX_WRITING_ITEMS):
+        needed = size(item)
+        if batch and (held + needed > tokens or len(batch) == count):
             yield batch
             batch, held = [], 0
         batch.append(item)
-        held += size
+        held += needed
     if batch:
         yield batch
+
+
+def _writing_batches(items: Iterable[EncodedItem], batch_tokens: int) -> Iterator[list[EncodedItem]]:
+    most = min(_WRITING * batch_tokens, _MAX_WRITING_TOKENS)
+    return filled(items, lambda item: item.reach - len(item.prefix), most, _MAX_WRITING_ITEMS)
 
 
 def _scoring_batches(items: Iterable[EncodedItem], batch_tokens: int) -> Iterator[list[EncodedItem]]:

@@ -12,7 +12,7 @@ from harmony_assets.inference.encoding import unknown_token
 from harmony_assets.inference.forward import cache_keyword
 from harmony_assets.inference.head import install_head
 from harmony_assets.inference.outputs import Batch, ItemOutput
-from harmony_assets.inference.packing import Placed
+from harmony_assets.inference.packing import Placed, filled
 from harmony_assets.inference.responses import Response, Stopping, likeliest
 from harmony_assets.inference.seq2seq_encoding import Seq2SeqEncoder, Seq2SeqItem, Source
 from harmony_assets.inference.totals import Totals, wanted_nodes
@@ -44,17 +44,8 @@ class Seq2SeqPass:
         install_head(model)
 
     def batches(self, prompts: Iterable[Prompt]) -> Iterator[list[Seq2SeqItem]]:
-        batch: list[Seq2SeqItem] = []
-        held = 0
-        for item in map(self._encode, prompts):
-            size = sum(map(len, _sources([item])))
-            if batch and (held + size > _CHUNKS * self._batch_tokens or len(batch) == _MAX_ITEMS):
-                yield batch
-                batch, held = [], 0
-            batch.append(item)
-            held += size
-        if batch:
-            yield batch
+        items, most = map(self._encode, prompts), _CHUNKS * self._batch_tokens
+        return filled(items, lambda item: sum(map(len, _sources([item]))), most, _MAX_ITEMS)
 
     def compute(self, items: list[Seq2SeqItem]) -> Batch:
         states = self._read(_sources(items))
