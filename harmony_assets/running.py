@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harmony_assets.errors import HarmonyError
-from harmony_assets.pipeline.assessment import is_current
+from harmony_assets.pipeline.assessment import stale_pairs
 from harmony_assets.pipeline.delivery import deliver
-from harmony_assets.pipeline.plan import Pair, make_plan
+from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Result
 from harmony_assets.store.results import load_results
@@ -28,7 +28,7 @@ class Scored:
 def score_pairs(session: Session, pairs: Sequence[Pair]) -> Scored:
     """Pairs that are up to date come from the store, without Dagster or torch being imported."""
     failures: dict[Pair, HarmonyError] = {}
-    if stale := [pair for pair in pairs if not is_current(session, make_plan(session, pair))]:
+    if stale := stale_pairs(session, pairs):
         from harmony_assets.defs.instance import open_instance
         from harmony_assets.defs.launch import materialize_pairs
 

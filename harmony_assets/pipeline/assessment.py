@@ -11,7 +11,7 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
 from harmony_assets.method.arrays import Floats, Ints
 from harmony_assets.method.settings import METHOD_VERSION, StatisticsSettings
-from harmony_assets.pipeline.plan import Plan
+from harmony_assets.pipeline.plan import Pair, Plan, make_plan
 from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.store import outbox, passes, results, subdomains
 from harmony_assets.store.results import Outcome
@@ -31,6 +31,11 @@ def assess_pair(session: Session, plan: Plan) -> bool:
         _compute(session, plan, missing)
     results.point(store, plan.pair.model, plan.pair.benchmark, pointers, delivery_target(session.workspace))
     return bool(missing)
+
+
+def stale_pairs(session: Session, pairs: Sequence[Pair]) -> list[Pair]:
+    """Those that need a run, each once."""
+    return [pair for pair in dict.fromkeys(pairs) if not is_current(session, make_plan(session, pair))]
 
 
 def is_current(session: Session, plan: Plan) -> bool:

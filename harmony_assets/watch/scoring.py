@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from harmony_assets.errors import HarmonyError, TransientError
-from harmony_assets.pipeline.assessment import is_current
+from harmony_assets.pipeline.assessment import stale_pairs
 from harmony_assets.pipeline.benchmarks import add_benchmark
 from harmony_assets.pipeline.models import add_model
-from harmony_assets.pipeline.plan import Pair, make_plan
+from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.review import stale_reviews
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Membership
@@ -107,5 +107,4 @@ def _baseline(session: Session, candidate: Candidate, notes: list[str]) -> str |
 def _bring_up_to_date(
     session: Session, pairs: list[Pair], materialize: Materialize
 ) -> dict[Pair, HarmonyError | None]:
-    stale = [pair for pair in dict.fromkeys(pairs) if not is_current(session, make_plan(session, pair))]
-    return dict.fromkeys(pairs) | dict(materialize(stale))
+    return dict.fromkeys(pairs) | dict(materialize(stale_pairs(session, pairs)))
