@@ -117,3 +117,11 @@ def main(arguments: list[str] | None = None) -> None:
     except HarmonyError as error:
         say(f"Error: {error}", "red")
         sys.exit(1)
+    except MemoryError as error:
+        error.__traceback__ = error.__context__ = None  # their frames hold the memory
+        say(
+            "Error: There is not enough memory. What was stored is whole.\n"
+            "Give fewer items or files, or allow more memory.",
+            "red",
+        )
+        sys.exit(1)

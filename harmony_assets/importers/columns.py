@@ -11,9 +11,10 @@ from harmony_assets.benchmarks.columns.tags import is_well_known
 from harmony_assets.errors import HarmonyError
 from harmony_assets.importers.logs import NotALog
 from harmony_assets.importers.options import LogOptions
+from harmony_assets.tabular.arrow import parquet_batches
 from harmony_assets.tabular.formats import read_table, suffix
 from harmony_assets.tabular.grid import UNNAMED
-from harmony_assets.tabular.table import MAX_ROWS, BadRow, check_size, holds_lists, plain
+from harmony_assets.tabular.table import BadRow, holds_lists, plain
 
 Value = TypeVar("Value")
 
@@ -120,13 +121,10 @@ def _parquet(path: Path) -> Columns | None:
 
     try:
         with pq.ParquetFile(path) as file:
-            check_size(path, file.metadata.num_rows, MAX_ROWS, "rows")
             cells: dict[str, list[Any]] = {name: [] for name in file.schema_arrow.names}
             if len(cells) != len(file.schema_arrow.names):
                 return None
-            size = 0
-            for batch in file.iter_batches(256, use_threads=False):  # one repeated cell unpacks to any size
-                check_size(path, size := size + batch.nbytes)
+            for batch in parquet_batches(file, path, 256):
                 for values, column in zip(cells.values(), batch.columns, strict=True):
                     values += column.to_pylist()
     except (pa.ArrowException, OSError, ValueError):

@@ -12,8 +12,8 @@ from typing import Any, Literal
 from harmony_assets.benchmarks.columns import vocabulary
 from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.decoding import binary_format, decode, decode_or_warn, read_bytes, stream_encoding
-from harmony_assets.tabular.documents import NOT_JSON, json_rows
-from harmony_assets.tabular.table import plain
+from harmony_assets.tabular.documents import NOT_JSON, check_json_size, json_rows
+from harmony_assets.tabular.table import plain, within_memory
 
 Json = dict[str, Any]
 STAMP = r"\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(?:\.\d+)?"
@@ -36,6 +36,9 @@ def read_json(path: Path, encoding: str | None = None) -> Any:
 
 def parse_json(content: str | bytes, source: object) -> Any:
     try:
+        if isinstance(content, bytes):
+            content = content.decode("utf-8-sig", "surrogatepass")
+        check_json_size(content, source)
         return json.loads(content)
     except (ValueError, RecursionError) as error:
         line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
@@ -61,7 +64,8 @@ def read_records(path: Path, encoding: str | None) -> tuple[list[Json], list[str
 def expecting_layout(harness: str, source: object) -> Iterator[None]:
     """Turn the errors caused by valid JSON of another shape than the harness writes into a message."""
     try:
-        yield
+        with within_memory(source):
+            yield
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         why = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:100]
         raise HarmonyError(

@@ -24,8 +24,8 @@ from harmony_assets.importers.documents import (
 )
 from harmony_assets.importers.logs import Log, finish_log, missing_subtasks, pooled_mean
 from harmony_assets.importers.options import LogOptions
+from harmony_assets.tabular.arrow import arrow_table
 from harmony_assets.tabular.decoding import read_bytes
-from harmony_assets.tabular.formats import arrow_table
 
 _NAMED = re.compile(rf"details_(.+)_({STAMP})\.parquet")
 _ASKING = (

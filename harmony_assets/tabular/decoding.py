@@ -14,8 +14,24 @@ from charset_normalizer import CharsetMatch, from_bytes
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.table import MAX_BYTES, check_size
+from harmony_assets.text import some
 
-BinaryFormat = Literal["gzip", "zstd", "bzip2", "xz", "parquet", "arrow", "arrow stream", "zip", "xls", "pdf"]
+BinaryFormat = Literal[
+    "gzip",
+    "zstd",
+    "bzip2",
+    "xz",
+    "parquet",
+    "arrow",
+    "arrow stream",
+    "zip",
+    "xls",
+    "pdf",
+    "tar",
+    "sqlite",
+    "pickle",
+    "image",
+]
 
 _SIGNATURES: dict[BinaryFormat, bytes] = {
     "gzip": rb"\x1f\x8b",
@@ -28,10 +44,16 @@ _SIGNATURES: dict[BinaryFormat, bytes] = {
     "zip": rb"PK\x03\x04",
     "xls": rb"\xd0\xcf\x11\xe0",
     "pdf": rb"%PDF-",
+    "tar": rb"(?s).{257}ustar(?:\x0000|  \0)",
+    "sqlite": rb"SQLite format 3\0",
+    "pickle": rb"\x80[\x02-\x05]",
+    "image": rb"\x89PNG|\xff\xd8\xff",
 }
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
 # charset_normalizer's `chaos` is about 0 for prose, and 1 to 3 for Cyrillic or Chinese taken for cp1252.
 _MOST_CHAOS = 0.5
+_NO_LETTER = r"[^\w\x80-\uffff]"
+_MOST_SHOWN = 8  # words
 _FENCED = re.compile(r"(\s*)```\w*[ \t]*(\n.*\n)```\s*", re.DOTALL)
 
 
@@ -45,13 +67,14 @@ def read_bytes(path: Path) -> bytes:
     try:
         check_size(path, path.stat().st_size)
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read() if path.is_file() else file.read(MAX_BYTES + 1)  # a pipe tells no size
         if binary_format(data) == "gzip":
             size = 0
             with gzip.open(io.BytesIO(data)) as stream:  # measured first, so that a bomb is never held
                 while chunk := stream.read(2**22):
                     check_size(path, size := size + len(chunk))
-            data = gzip.decompress(data)
+                stream.seek(0)
+                data = stream.read(size)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise HarmonyError(f"{path} is damaged or cut short ({error}).\nCopy it again.") from error
     except OSError as error:
@@ -88,7 +111,7 @@ def stream_encoding(start: bytes) -> str:
 
 
 def decode(data: bytes, source: object, encoding: str | None = None) -> tuple[str, tuple[str, ...]]:
-    """The text with plain line ends, and a note if it was taken for Windows-1252."""
+    """The text with plain line ends. If it was taken for Windows-1252, a note and a warning say so."""
     used = encoding or detect_encoding(data)
     try:
         content = _tidied(data.decode(used))
@@ -100,17 +123,26 @@ def decode(data: bytes, source: object, encoding: str | None = None) -> tuple[st
         ) from None
     except (LookupError, ValueError):
         raise HarmonyError(f'There is no encoding "{encoding}".\nGive one such as cp1252 or gbk.') from None
-    if not encoding and used == "cp1252" and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", content)):
-        return content, (f'Read as Windows-1252, which gives "{word[0]}". If that is wrong, use --encoding.',)
+    if not encoding and used == "cp1252" and (words := _accented_words(content)):
+        # The note quotes the file, so it is withheld from a private benchmark, and Python shows none.
+        _warn_once(f"{source} was read as Windows-1252. If that is wrong, save it as UTF-8.")
+        shown = some(words, _MOST_SHOWN)
+        return content, (f"Read as Windows-1252, which gives {shown}. If that is wrong, use --encoding.",)
     return content, ()
 
 
 def decode_or_warn(data: bytes, source: object, encoding: str | None = None) -> str:
-    """`decode` for a caller that has no notes to show: a guess at the encoding is logged instead."""
-    content, notes = decode(data, source, encoding)
-    if notes:
-        _warn_once(f"{source} was read as Windows-1252. If that is wrong, save it as UTF-8.")
-    return content
+    """`decode` for a caller that has no notes to show."""
+    return decode(data, source, encoding)[0]
+
+
+def _accented_words(content: str) -> list[str]:
+    """The first word with each character past ASCII. Code pages share some, so one word may look right."""
+    words = []
+    for at in sorted(content.find(letter) for letter in set(content) if not letter.isascii()):
+        before = re.split(_NO_LETTER, content[max(0, at - 20) : at])[-1]
+        words.append(f'"{before}{re.split(_NO_LETTER, content[at : at + 20])[0]}"')
+    return list(dict.fromkeys(words))
 
 
 @cache

@@ -10,6 +10,7 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.table import (
     MAX_DEPTH,
     MAX_ROWS,
+    MAX_VALUES,
     IsHeader,
     Number,
     Row,
@@ -25,6 +26,7 @@ NOT_JSON = "this is not valid JSON"
 _BETWEEN = re.compile(r"(?:[\s,]+|(?://|#)[^\n]*)*+")
 _START = re.compile(r'\{\s*["}\']|\[\s*[\[{\]]')
 _MOST_BROKEN = 1000  # lines; locating each costs a pass over the file
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 
 
 def is_json(content: str) -> bool:
@@ -41,9 +43,30 @@ def json_table(content: str, source: str, is_header: IsHeader, part: str | None)
 
 def json_rows(content: str, source: str, decoder: json.JSONDecoder = DECODER) -> list[Row]:
     """A row for each object of JSON Lines or of an array. A broken line is a row with a `problem`."""
+    check_json_size(content, source)
     rows = list(islice(_rows(content, source, decoder), MAX_ROWS + 1))
     check_size(source, len(rows), MAX_ROWS, "rows")
     return rows
+
+
+def check_json_size(content: str, source: object) -> None:
+    """Refuse JSON with too many rows or values before it is parsed, which takes many times its memory.
+
+    Rows are the objects at the top, or just inside a lone one. Plain counts clear nearly every file. For the
+    rest, a pattern counts again outside the strings, and keeps nothing.
+    """
+    if (objects := content.count("{")) > MAX_ROWS:
+        between, inside = f'(?:[^"{{}}]++|{_STRING})*+', ""
+        for _ in range(MAX_DEPTH):
+            one = rf'\{{(?:[^"{{}}]++|{_STRING}{inside})*+\}}'
+            inside = f"|{one}"
+        rows = f"(?:{between}{one}){{{MAX_ROWS + 1}}}+"
+        if re.match(rf"{between}\{{{rows}", content) or re.match(rows, content):
+            check_size(source, objects, MAX_ROWS, "rows")
+    if (values := objects + content.count("[") + content.count(",")) > MAX_VALUES and re.match(
+        rf'(?:(?:[^",\[{{]++|{_STRING})*+[,\[{{]){{{MAX_VALUES + 1}}}+', content
+    ):
+        check_size(source, values, MAX_VALUES, "values")
 
 
 def _next(content: str, at: int) -> int:

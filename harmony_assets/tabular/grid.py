@@ -1,10 +1,10 @@
 """From CSV text to a grid of cells, and from a grid, be it of CSV or of a sheet, to a table."""
 
 import csv
-import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -12,7 +12,9 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.table import (
     MAX_CELLS,
     MAX_CHARACTERS,
+    MAX_COLUMNS,
     MAX_ROWS,
+    MAX_VALUES,
     IsHeader,
     Row,
     Table,
@@ -28,6 +30,7 @@ SEARCHED = 50  # rows, for the header
 _SEPARATORS = "\t,;|"
 _SPELT = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 _TITLES = 3  # lines with no separator
+_LINE = re.compile(r"[^\n]*\n+|[^\n]+")  # with the empty lines after it
 _SAMPLE = 2**20  # characters, for finding the separator
 
 
@@ -54,7 +57,7 @@ def _separator(content: str, source: str, is_header: IsHeader) -> str:
     """
     fits = {}
     for separator in _SEPARATORS:
-        grid = list(islice(_rows(content[:_SAMPLE], separator, strict=False), 4 * SEARCHED))
+        grid = list(islice(_rows(content[:_SAMPLE], source, separator, strict=False), 4 * SEARCHED))
         at = find_header(grid, is_header)
         widths = Counter(len(cells) for _, cells in grid if len(cells) > 1)
         if at is not None:
@@ -73,39 +76,70 @@ def _separator(content: str, source: str, is_header: IsHeader) -> str:
 
 def _parse(content: str, source: str, separator: str) -> Grid:
     try:
-        grid = list(islice(_rows(content, separator), MAX_ROWS + 1))
+        return _grid(content, source, separator)
     except csv.Error as error:
         line, _, why = str(error).partition(":")
-        if "field limit" in why:
-            check_size(f"{source}, line {line}: a cell", MAX_CHARACTERS + 1, MAX_CHARACTERS, "characters")
-        # Tab-separated values as most tools write them have no quoting: a quotation mark is only text.
-        grid = list(islice(_rows(content, "\t", quoted=False), MAX_ROWS + 1)) if separator == "\t" else []
-        if len({len(cells) for _, cells in grid}) != 1:
-            raise HarmonyError(
-                f"{source}, line {line}: a quoted cell is not closed where it ends.\n"
-                'Close it right before the separator, and write a quotation mark inside it twice ("").'
-            ) from None
-    check_size(source, len(grid), MAX_ROWS, "rows")
+    if "field limit" in why:
+        check_size(f"{source}, line {line}: a cell", MAX_CHARACTERS + 1, MAX_CHARACTERS, "characters")
+    with suppress(csv.Error):
+        return _grid(_unpadded(content, separator), source, separator)
+    # Tab-separated values as most tools write them have no quoting: a quotation mark is only text.
+    grid = _grid(content, source, "\t", quoted=False) if separator == "\t" else []
+    if len({len(cells) for _, cells in grid}) != 1:
+        raise HarmonyError(
+            f"{source}, line {line}: a quoted cell is not closed where it ends.\n"
+            'Close it right before the separator, and write a quotation mark inside it twice ("").'
+        )
     return grid
 
 
+def _unpadded(content: str, separator: str) -> str:
+    r"""The text without spaces after a closing quotation mark, as in columns that were lined up.
+
+    >>> _unpadded('"a ""b"" , c"  , "d" \n', ",")
+    '"a ""b"" , c", "d"\n'
+    """
+    edge = re.escape(separator)
+    return re.sub(rf'(?<![^{edge}\n])( *+"(?:[^"]++|"")*+")(?: ++(?![^{edge}\n]))?', r"\1", content)
+
+
+def _grid(content: str, source: str, separator: str, *, quoted: bool = True) -> Grid:
+    """All the rows. A file that may be over the limits is first read through without keeping them."""
+    if content.count("\n") > MAX_ROWS or content.count(separator) > MAX_CELLS:
+        deque(_rows(content, source, separator, quoted=quoted), maxlen=0)
+    return list(_rows(content, source, separator, quoted=quoted))
+
+
 def _rows(
-    content: str, separator: str, *, strict: bool = True, quoted: bool = True
+    content: str, source: str, separator: str, *, strict: bool = True, quoted: bool = True
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not empty, with the line on which it starts. An error starts with that line too."""
-    reader = csv.reader(
-        io.StringIO(content),
-        delimiter=separator,
-        skipinitialspace=quoted,
-        strict=strict,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-    )
-    line = 1
+    line, lines_read, separators = 1, 0, 0
+
+    def lines() -> Iterator[str]:
+        """The lines one by one, since `csv` makes all of a row's cells before they can be counted."""
+        nonlocal lines_read, separators
+        for found in _LINE.finditer(content):
+            written = found[0]
+            if lines_read < line or '"' in written:  # any other lies wholly inside a quoted cell
+                separators += written.count(separator)
+            lines_read += written.count("\n")
+            if separators > MAX_COLUMNS:
+                check_size(f"{source}, line {line}: a row", separators, MAX_COLUMNS, "cells")
+            yield written
+
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=quoted, strict=strict, quoting=quoting)
+    values = empty = 0
     try:
-        for cells in reader:
-            if filled(cells):
+        for number, cells in enumerate(reader, 1):
+            values, empty = values + len(cells), empty + cells.count("")
+            check_size(source, number, MAX_ROWS, "rows")
+            check_size(source, values - empty, MAX_CELLS, "cells")
+            check_size(source, values, MAX_VALUES, "cells, counting the empty ones")
+            if any(map(str.strip, cells)):
                 yield line, cells
-            line = reader.line_num + 1
+            line, separators = lines_read + 1, 0
     except csv.Error as error:
         raise csv.Error(f"{line}:{error}") from error
 

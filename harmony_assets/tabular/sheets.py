@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from datetime import datetime
 from decimal import ROUND_HALF_UP, Decimal
+from itertools import chain, pairwise
 from typing import Any
 
 import openpyxl
@@ -13,7 +14,16 @@ from openpyxl.utils import range_boundaries
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.grid import Grid, filled, find_header
-from harmony_assets.tabular.table import MAX_CELLS, MAX_ROWS, IsHeader, Number, Unreadable, check_size, plain
+from harmony_assets.tabular.table import (
+    MAX_CELLS,
+    MAX_COLUMNS,
+    MAX_ROWS,
+    IsHeader,
+    Number,
+    Unreadable,
+    check_size,
+    plain,
+)
 
 _FORMAT = re.compile(r"([$€£¥]?) ?(#,##)?(0+)(?:\.(0+))?(%| ?[$€£¥])?")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
@@ -26,9 +36,11 @@ def sheet_grid(data: bytes, source: str, is_header: IsHeader, sheet: str | None)
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:  # zipfile never unpacks more than is declared
             check_size(source, sum(part.file_size for part in archive.infolist()))
+            for part in (name for name in archive.namelist() if name.endswith(".xml")):
+                _check_markup(archive.read(part), source)
         with warnings.catch_warnings(action="ignore"):
             grids = _grids(data, source, sheet)
-    except HarmonyError:
+    except (HarmonyError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets through whatever its parsers raise
         raise HarmonyError(
@@ -39,6 +51,15 @@ def sheet_grid(data: bytes, source: str, is_header: IsHeader, sheet: str | None)
     if len(tables) > 1:
         raise HarmonyError(f"{source} has a table on each of {', '.join(tables)}.\nChoose one with --sheet.")
     return (tables[0], grids[tables[0]]) if tables else ("", [])
+
+
+def _check_markup(markup: bytes, source: str) -> None:
+    """Refuse too many rows or cells by their tags, since openpyxl builds a whole row before it gives it."""
+    check_size(source, markup.count(b"</row>"), MAX_ROWS, "rows")
+    check_size(source, max(markup.count(b"<c"), markup.count(b"<si>")), MAX_CELLS, "cells")
+    ends = chain([0], (row.end() for row in re.finditer(b"</row>", markup)))
+    widest = max((markup.count(b"<c", *span) for span in pairwise(ends)), default=0)
+    check_size(f"{source}: a row", widest, MAX_COLUMNS, "cells")
 
 
 def _grids(data: bytes, source: str, wanted: str | None) -> dict[str, Grid]:

@@ -2,16 +2,19 @@
 
 import math
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
 
-from harmony_assets.errors import HarmonyError
+from harmony_assets.errors import HarmonyError, TransientError
 
 MAX_BYTES = 512 * 2**20  # once unpacked
 MAX_ROWS = 2_000_000
+MAX_COLUMNS = MAX_ROWS  # a table may have its items in columns
 MAX_CELLS = 20_000_000  # of a sheet or a CSV file
+MAX_VALUES = 70_000_000  # in any file, with those that are empty or nested. A log may list every token
 MAX_CHARACTERS = 10_000_000  # in a cell
 MAX_DEPTH = 50
 MAX_FILES = 20_000
@@ -27,6 +30,7 @@ class BadRow(Exception):
 class Number(float):
     """A number that remembers how it was written: 1.50 and 50% are not 1.5 and 0.5 to a model."""
 
+    __slots__ = ("written",)
     written: str
 
     @classmethod
@@ -115,6 +119,18 @@ def check_size(source: object, size: int, limit: int = MAX_BYTES, unit: str = "b
     """Refuse a source whose `size` is over the limit."""
     if size > limit:
         raise HarmonyError(f"{source} has over {limit:,} {unit}, which is the limit.\nGive a part of it.")
+
+
+@contextmanager
+def within_memory(source: object) -> Iterator[None]:
+    """Turn running out of memory into a message. A file within the limits may need more than there is."""
+    try:
+        yield
+    except MemoryError as error:
+        error.__traceback__ = error.__context__ = None  # their frames hold all that was read
+        raise TransientError(
+            f"There is not enough memory to read {source}.\nGive a part of it, or allow more memory."
+        ) from None
 
 
 def past_limits(cells: dict[str, Any]) -> str | None:

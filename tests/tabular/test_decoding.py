@@ -45,6 +45,12 @@ def test_a_guess_is_logged_once_where_no_note_can_be_shown(caplog):
     assert [message.partition(".txt")[0] for message in caplog.messages] == ["answers"]
 
 
+def test_a_guess_is_logged_without_the_text_even_where_there_is_a_note(caplog):
+    """A private benchmark's notes are withheld, and the Python functions show none."""
+    decode("Który był pierwszy?".encode("cp1250"), "private.csv")
+    assert caplog.messages == ["private.csv was read as Windows-1252. If that is wrong, save it as UTF-8."]
+
+
 def test_utf8_with_a_stray_byte_is_refused_with_its_line():
     with pytest.raises(HarmonyError, match="line 3: this is not UTF-8"):
         decode(f"{HEADER}Café?,w,x,A\n".encode() + "Thé?,w,x,A\n".encode("cp1252"), "quiz.csv")

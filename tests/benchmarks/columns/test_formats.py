@@ -51,6 +51,8 @@ SAVED = {
     **{name: CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")},
     "old Mac": CSV.replace("\n", "\r"),
     "semicolons": SEMICOLONS,
+    "padded quotes": CSV.replace('",', '"  , '),
+    "padded quotes and tabs": SEMICOLONS.replace(";", "\t").replace("Café, or not?", '"Café, or not?" '),
     "tabs": SEMICOLONS.replace(";", "\t"),
     "sep line": "sep=;\r\n" + SEMICOLONS,
     "title": "My quiz,,,\nExported,today,,\n\n" + CSV,
@@ -120,7 +122,11 @@ def test_another_code_page_is_not_guessed(read, text, encoding):
 
 @pytest.mark.parametrize(
     ("text", "encoding", "shown"),
-    [("Który był?", "cp1250", "Który"), ("Café?", "mac_roman", "CafŽ"), ("Какой город?", "cp1251", "Êàêîé")],
+    [
+        ("Który był?", "cp1250", 'Który", "by³'),
+        ("Café?", "mac_roman", "CafŽ"),
+        ("Какой город?", "cp1251", 'Êàêîé", "ãîðîä'),
+    ],
 )
 def test_a_code_page_that_passes_for_western_is_told_of_with_an_example(read, text, encoding, shown):
     data = f"question,A,B,answer\n{text},w,x,B\n".encode(encoding)
@@ -137,7 +143,7 @@ def test_a_code_page_that_passes_for_western_is_told_of_with_an_example(read, te
         ("question,A,B,answer\n", "has no items"),
         (CSV + "One, two?,w,x,A\n", "line 4: it has more cells"),
         (CSV + '"Open?,w,x,A\nNext?,w,x,B\n', "line 4: a quoted cell is not closed"),
-        (CSV + '"Padded?" ,w,x,A\n', "line 4: a quoted cell is not closed"),
+        (CSV + '"Padded" on?,w,x,A\n', "line 4: a quoted cell is not closed"),
         (JSONL + JSONL[:30] + "\n" + JSONL, "line 3: this is not valid JSON"),
         (json.dumps(ROWS)[:-1], "cut short"),
         (gzip.compress(CSV.encode())[:-9], "cut short"),

@@ -10,6 +10,7 @@ from typing import Any
 from harmony_assets.errors import HarmonyError
 from harmony_assets.studies.leaderboard.aggregates import Score
 from harmony_assets.tabular.decoding import decode_or_warn, read_bytes
+from harmony_assets.tabular.documents import check_json_size
 
 Document = Mapping[str, Any]
 
@@ -31,7 +32,8 @@ def results_document(path: Path) -> Document | None:
     """The parsed file if it holds lm-eval's results, and otherwise None."""
     data = read_bytes(path)
     with suppress(ValueError, RecursionError, HarmonyError):
-        document = json.loads(decode_or_warn(data, str(path)))
+        check_json_size(content := decode_or_warn(data, str(path)), path)
+        document = json.loads(content)
         results = document.get("results") if isinstance(document, dict) else None
         if results and isinstance(results, dict) and all(isinstance(task, dict) for task in results.values()):
             return dict(document)
