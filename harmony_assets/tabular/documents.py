@@ -132,9 +132,8 @@ def _unwrapped(row: Row, source: str, is_header: IsHeader, part: str | None) -> 
         raise HarmonyError(f"{source} has these lists: {', '.join(lists)}.\nChoose one with --sheet.")
     rows = [_row(f"item {at}", value) for at, value in enumerate(document[chosen[0]], 1)]
     others = ", ".join(name for name in document if name != chosen[0])
-    return Table(
-        source, rows, (f'The items are under "{chosen[0]}".' + (others and f" Not read: {others}."),)
-    )
+    notes = (f'The items are under "{chosen[0]}".' + (others and f" Not read: {others}."),)
+    return Table(source, rows, notes, heeds=("sheet",))
 
 
 def _with_id(cells: dict[str, Any], key: str) -> dict[str, Any]:

@@ -79,21 +79,25 @@ def _read(
     if kind in ("parquet", "arrow", "arrow stream"):
         return arrow_table(data, source)
     notes: tuple[str, ...]
+    heeds: tuple[str, ...]
     if kind == "zip":
         from harmony_assets.tabular.sheets import sheet_grid
 
         name, grid = sheet_grid(data, source, is_header, sheet)
         table, notes = grid_table(source, "row", grid, is_header, header), (f'The sheet is "{name}".',)
+        heeds = ("header", "sheet")
     else:
         content, notes = decode(data, source, encoding)
         del data  # it may be large
         _check_text(path, content, separator)
         if is_json(content) or "json" in suffix(path):
             table = json_table(content, source, is_header, sheet)
+            heeds = ("encoding", *table.heeds)
         else:
             grid = delimited_grid(content, source, is_header, separator)
             table = grid_table(source, "line", grid, is_header, header)
-    return replace(table, notes=notes + table.notes)
+            heeds = ("encoding", "header", "separator")
+    return replace(table, notes=notes + table.notes, heeds=heeds)
 
 
 def _check_text(path: Path, content: str, separator: str | None) -> None:

@@ -65,6 +65,7 @@ class Table:
     notes: tuple[str, ...] = ()
     header: bool = True  # without one, the columns are called 1, 2, …
     class_labels: tuple[str, ...] = ()  # columns that the file itself declares to count from 0
+    heeds: tuple[str, ...] = ()  # the options of `read_table` that have an effect on such a file
 
 
 @lru_cache(maxsize=4096)
