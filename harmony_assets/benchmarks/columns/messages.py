@@ -1,4 +1,4 @@
-"""Read a cell that holds chat messages, as OpenAI's format or ShareGPT's writes them."""
+"""Read a cell that holds chat messages, as OpenAI, ShareGPT or OpenCompass writes them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from harmony_assets.benchmarks.columns.cells import literal
 from harmony_assets.tabular.table import BadRow, quoted, text
 
-_ROLES = {"human": "user", "developer": "system", "gpt": "assistant", "ai": "assistant", "model": "assistant"}
-_KEYS = (("role", "content"), ("from", "value"))
+_ROLES = {"human": "user", "developer": "system", **dict.fromkeys(("gpt", "ai", "model", "bot"), "assistant")}
+_KEYS = (("role", "content"), ("from", "value"), ("role", "prompt"))
 
 
 class Message(NamedTuple):
