@@ -31,6 +31,7 @@ class LoggedItem:
     log_likelihoods: tuple[float, ...] | None = None  # per choice
     response: str | None = None  # what the model wrote
     parsed: str | None = None  # the answer that the harness read from it
+    rationale: str | None = None  # a judge's reasons for the score
 
 
 @lru_cache(maxsize=1 << 16)

@@ -134,6 +134,7 @@ def _show_items(
             _print_spot(in_spot, failures)
         if part:
             _print_subdomain(part, typical)
+        judged = ["rationale"] if any(row["rationale"] for row in rows) else []
         listed = [
             [
                 row["item_id"],
@@ -141,10 +142,12 @@ def _show_items(
                 _brief(row["question"]),
                 _brief(_model_answer(row)),
                 _brief(" | ".join(row["accepted"]) or _choice(row, row["answer"])),
+                *(_brief(row[name] or "") for name in judged),
             ]
             for row in rows
         ]
-        print_table(["item", "score", "question", "model's answer", "right answer"], listed, right=["score"])
+        header = ["item", "score", "question", "model's answer", "right answer", *judged]
+        print_table(header, listed, right=["score"])
 
 
 def _find_subdomain(result: Result, wanted: str) -> SubdomainResult:
@@ -203,6 +206,8 @@ def _print_item(row: Row) -> None:
     if row["response"] is not None:
         line(f"  Response  {row['response']}")
         line(f"  Read as   {_model_answer(row)}")
+    if row["rationale"]:
+        line(f"  Rationale {row['rationale']}")
     if not row["choices"]:
         line(f"  Accepted  {' | '.join(row['accepted']) or _choice(row, row['answer'])}")
         return

@@ -110,6 +110,7 @@ def digest(rows: Sequence[LoggedItem]) -> str:
     """A hash of the rows' results. Not of their JSON, which cannot hold a log-likelihood of -inf."""
     kept = [
         (sorted(row.scores.items()), row.prediction, row.log_likelihoods, row.response, row.parsed)
+        + (() if row.rationale is None else (row.rationale,))  # rows without one keep their released hash
         for row in rows
     ]
     return hashlib.sha256(repr(kept).encode()).hexdigest()
@@ -157,4 +158,4 @@ def _scored(item: Item, row: LoggedItem, accuracy: str, parses: bool) -> ScoredI
         name: passes.shared_mark(value, prediction if name == accuracy else None)
         for name, value in row.scores.items()
     }
-    return ScoredItem(marks, likelihoods, response=row.response, parsed=parsed)
+    return ScoredItem(marks, likelihoods, response=row.response, parsed=parsed, rationale=row.rationale)

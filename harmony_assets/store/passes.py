@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from harmony_assets.benchmarks.answers import Mark
 from harmony_assets.errors import TransientError
+from harmony_assets.ids import ADDED_LATER
 from harmony_assets.store.database import Store
 from harmony_assets.store.rows import append, fetch, find, put
 
@@ -44,6 +45,7 @@ class ScoredItem:
     probability_sum: float | None = None
     response: str | None = None
     parsed: str | None = None  # the answer that was read from the response
+    rationale: str | None = field(default=None, metadata={ADDED_LATER: True})  # a judge's, for the score
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ _ITEMS = """
 SELECT
     $5 AS model, $6 AS benchmark, item.id AS item_id, "group" AS item_group, subdomain, value AS score,
     coalesce(named.given, part.name) AS subdomain_name, position, passage, question, choices, answer,
-    prediction, tied, truncated, log_likelihoods, x, y, accepted, response, parsed, expected_score
+    prediction, tied, truncated, log_likelihoods, x, y, accepted, response, parsed, expected_score, rationale
 FROM (FROM internal.items WHERE item_set_id = $1) item
 JOIN (FROM internal.item_scores WHERE pass_id = $2 AND metric = $3) USING (position)
 JOIN (FROM internal.item_outputs WHERE pass_id = $2) USING (position)

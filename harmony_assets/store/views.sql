@@ -116,7 +116,7 @@ SELECT
     coalesce(named.given, subdomain.name) AS subdomain_name,
     item.position, item.passage, item.question, item.choices, item.answer,
     score.prediction, score.tied, output.truncated, output.log_likelihoods, member.x, member.y,
-    item.accepted, output.response, output.parsed, expected.expected_score
+    item.accepted, output.response, output.parsed, expected.expected_score, output.rationale
 FROM internal.current c
 JOIN internal.items item ON item.item_set_id = c.item_set_id
 JOIN internal.item_scores score ON score.pass_id = c.pass_id AND score.metric = c.metric AND score.position = item.position

@@ -65,3 +65,6 @@ CREATE TABLE internal.given_names (
     given VARCHAR NOT NULL,
     PRIMARY KEY (benchmark, generated)
 );
+
+-- A judge's reasons for an item's score.
+ALTER TABLE internal.item_outputs ADD COLUMN rationale VARCHAR;
