@@ -31,6 +31,12 @@ class Item:
         )
 
     @property
+    def told(self) -> tuple[str, ...]:
+        """What this item gives away as a solved example: its question and right answer, however spaced."""
+        right = "" if self.answer is None else self.choices[self.answer]
+        return tuple(" ".join(text.casefold().split()) for text in (self.passage, self.question, right))
+
+    @property
     def key(self) -> str:
         """A hash of the wording. It leaves the answer out, so that subdomains cannot depend on it."""
         return content_id(self.passage, self.question, self.choices)

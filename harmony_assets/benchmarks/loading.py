@@ -1,7 +1,7 @@
 """Load a benchmark: from its spec to its items, tags and protocol."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,17 +9,30 @@ from pathlib import Path
 from harmony_assets.benchmarks.answers import CHOICE_METRICS, OPEN_METRICS, is_number
 from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
 from harmony_assets.benchmarks.columns.reading import Reading, read_benchmark, read_rows
+from harmony_assets.benchmarks.columns.solutions import after_hashes, boxed
 from harmony_assets.benchmarks.columns.tags import catalog_columns, named_columns, tag_columns
+from harmony_assets.benchmarks.columns.unused import Unused
 from harmony_assets.benchmarks.exported import read_exported
 from harmony_assets.benchmarks.hub import catalog_rows, hub_rows
 from harmony_assets.benchmarks.items import Item, sample
 from harmony_assets.benchmarks.options import NORMALISED_METRICS
-from harmony_assets.benchmarks.protocols import Protocol, changed_protocol, default_protocol, with_examples
+from harmony_assets.benchmarks.protocols import (
+    BETWEEN_EXAMPLES,
+    Protocol,
+    changed_protocol,
+    default_protocol,
+    with_examples,
+)
 from harmony_assets.benchmarks.spec import HUB_PREFIX, BenchmarkSpec, is_exported, protocol_file, slugify
 from harmony_assets.benchmarks.tags import Tagging, Tags, choose_tags
+from harmony_assets.benchmarks.unused import unused_notes, unused_options
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import ADDED_LATER, canonical_json, content_id, list_id
-from harmony_assets.tabular.table import plain
+from harmony_assets.models.base import Generation
+from harmony_assets.tabular.table import plain, quoted
+
+_WORKED_REPLY = Generation(("Question:",), 512)  # up to the next question that the model makes up
+_LONGEST_REPLY = 8  # characters to a token, at most
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,7 @@ class Benchmark:
     notes: tuple[str, ...] = ()  # how its file was understood
     skipped: tuple[str, ...] = ()  # the rows that were left out, and why
     tags: Tags = field(default_factory=dict, compare=False, repr=False, metadata={ADDED_LATER: True})
+    unused: Unused = field(default_factory=dict, compare=False, metadata={ADDED_LATER: True})
 
     @cached_property
     def item_set_id(self) -> str:
@@ -55,19 +69,53 @@ def load_benchmark(spec: BenchmarkSpec, mirror: Path | None = None) -> Benchmark
     if is_exported(spec):
         return _exported(spec)
     entry, reading = CATALOG.get(spec.dataset), _read(spec, spec.split, mirror)
-    protocol, accuracy = (entry.protocol, entry.accuracy) if entry else _by_shape(reading)
+    protocol, accuracy = (entry.protocol, entry.accuracy) if entry else _by_shape(reading, spec)
     protocol = changed_protocol(protocol, spec, reading.items)
     chosen = _of_subjects(reading.items, spec)
-    if protocol.shots:
-        protocol = with_examples(
-            protocol, _examples(spec, reading.items, mirror), chosen, spec.shot_seed or 0
-        )
+    pool = _examples(spec, reading, mirror) if protocol.shots else None
+    if pool:
+        protocol = with_examples(protocol, pool.items, chosen, spec.shot_seed or 0)
     accuracy = NORMALISED_METRICS[spec.normalise] if spec.normalise else accuracy
     _check_metric(spec, protocol)
     items = tuple(sample(chosen, spec.limit, spec.seed or 0))
     tagging = _tagging(spec, reading)
-    notes, metric = (*reading.notes, *tagging.notes), spec.metric or accuracy
-    return Benchmark(spec, items, protocol, accuracy, metric, notes, reading.skipped, tagging.tags(items))
+    unused = unused_options(spec, reading, pool)
+    notes = (*reading.notes, *tagging.notes, *_doubts(spec, reading, protocol, items), *unused_notes(unused))
+    metric, tags = spec.metric or accuracy, tagging.tags(items)
+    return Benchmark(spec, items, protocol, accuracy, metric, notes, reading.skipped, tags, unused)
+
+
+def _doubts(
+    spec: BenchmarkSpec, reading: Reading, protocol: Protocol, items: Sequence[Item]
+) -> Iterator[str]:
+    """Notes on what the model is not shown, or cannot write, under this protocol."""
+    if spec.template and "{passage}" not in spec.template and any(item.passage for item in items):
+        yield "The template has no {passage}, so the model is not shown the passages."
+    if "{subject}" in f"{spec.template}{spec.description}" and not any(item.group for item in items):
+        yield "The items have no groups, so {subject} is left empty."
+    if reading.opening and spec.description is not None:
+        yield "--description takes the place of the messages with which every chat starts."
+    if protocol.withholds and (
+        few := sum(len(protocol.examples_for(item)) < protocol.shots for item in items)
+    ):
+        yield f"Items with fewer than {protocol.shots} examples, as the rest give their answer away: {few:,}."
+    if spec.dataset in CATALOG or not (writing := protocol.generation):
+        return
+    if _is_worked(items) and not (protocol.numeric or protocol.answer_pattern):
+        yield "Not all answers are numbers, so a reply is compared whole, unless --answer-pattern is given."
+    others = [item for item in items if not all(map(is_number, item.accepted))]
+    if others and not _is_worked(items) and len(others) < len(items) / 2:
+        yield (
+            f"Most answers are numbers, but not that of item {others[0].id}, {quoted(others[0].accepted[0])}."
+            " So all are compared as text."
+        )
+    room = _LONGEST_REPLY * writing.max_new_tokens
+    cut = sum(
+        all(len(answer) > room or ("\n" in answer and "\n" in writing.stop) for answer in item.accepted)
+        for item in items
+    )
+    if cut:
+        yield f"Answers that are longer than the model may write (--stop, --max-new-tokens): {cut:,}."
 
 
 def _tagging(spec: BenchmarkSpec, reading: Reading) -> Tagging:
@@ -122,13 +170,27 @@ def _read(spec: BenchmarkSpec, split: str | None, mirror: Path | None) -> Readin
     return read_benchmark(PACKAGED.get(spec.dataset, Path(spec.dataset)), spec)
 
 
-def _by_shape(reading: Reading) -> tuple[Protocol, str]:
+def _by_shape(reading: Reading, spec: BenchmarkSpec) -> tuple[Protocol, str]:
     """The protocol and the accuracy metric that suit a file's items."""
-    if reading.items[0].choices:
-        return default_protocol("blank" if reading.blanks else "cloze", reading.items), "acc"
-    numeric = all(is_number(answer) for item in reading.items for answer in item.accepted)
-    protocol = replace(default_protocol("generate", reading.items), numeric=numeric)
-    return protocol, "numeric" if numeric else "exact_match"
+    items = reading.items
+    protocol = default_protocol(
+        "blank" if reading.blanks else "cloze" if items[0].choices else "generate", items
+    )
+    if opening := reading.opening.replace("{", "{{").replace("}", "}}"):
+        protocol = replace(
+            protocol, description=opening + ("" if spec.chat or spec.system else BETWEEN_EXAMPLES)
+        )
+    if items[0].choices:
+        return protocol, "acc"
+    numeric = all(is_number(answer) for item in items for answer in item.accepted)
+    generation = _WORKED_REPLY if _is_worked(items) else protocol.generation
+    return replace(protocol, numeric=numeric, generation=generation), "numeric" if numeric else "exact_match"
+
+
+def _is_worked(items: Sequence[Item]) -> bool:
+    """Whether most answers were taken from the box in a worked solution."""
+    solutions = [item.solution for item in items if not after_hashes(item.solution)]
+    return sum(bool(boxed(solution)) for solution in solutions) > len(items) / 2
 
 
 def _of_subjects(items: Sequence[Item], spec: BenchmarkSpec) -> Sequence[Item]:
@@ -157,7 +219,7 @@ def _spelling(name: str) -> str:
     return slugify(name).replace("-", "_") if name.isascii() else name
 
 
-def _examples(spec: BenchmarkSpec, items: Sequence[Item], mirror: Path | None) -> Sequence[Item]:
+def _examples(spec: BenchmarkSpec, reading: Reading, mirror: Path | None) -> Reading:
     """The pool from which few-shot examples are drawn: another split or file.
 
     Data that has none lends its own items, and no item is then shown as its own example.
@@ -166,11 +228,13 @@ def _examples(spec: BenchmarkSpec, items: Sequence[Item], mirror: Path | None) -
     split = spec.examples_split or (entry.examples_split if entry else None)
     if entry and split == spec.split and not spec.examples_split:
         split = entry.split if split else None
+    if not entry:
+        spec = replace(spec, answers_file=None)  # it has the items' answers, and not the examples'
     if spec.examples_file:
-        pool = _read(replace(spec, dataset=spec.examples_file), None, mirror).items
+        pool = _read(replace(spec, dataset=spec.examples_file), None, mirror)
     else:
-        pool = _read(spec, split, mirror).items if split else tuple(items)
-    if bool(pool[0].choices) != bool(items[0].choices):
+        pool = _read(spec, split, mirror) if split else reading
+    if bool(pool.items[0].choices) != bool(reading.items[0].choices):
         raise HarmonyError("The examples are of another kind than the items.\nGive other examples.")
     return pool
 

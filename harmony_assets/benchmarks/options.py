@@ -53,7 +53,9 @@ class ReadOptions:
     )
     wrong_columns: tuple[str, ...] | None = option("Columns of wrong answers, to shuffle with the right one.")
     answer_column: str | None = option("The right answer's column.")
-    passage_column: str | None = option("The column of text that is shown before the question.")
+    passage_column: str | None = option(
+        "The column of text that is shown before the question, or several with commas."
+    )
     id_column: str | None = option("The column that names each item.")
     group_column: str | None = option("The column with each item's group, such as its subject.")
     family_column: str | None = option("The column shared by items that were sampled together.")

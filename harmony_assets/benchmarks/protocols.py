@@ -1,15 +1,16 @@
 """Protocols: how an item is put to a model, and how the user's options change that."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from string import Formatter, ascii_uppercase
 from typing import Literal
 
 from harmony_assets.benchmarks.items import Item, drawn_order
 from harmony_assets.benchmarks.options import ProtocolOptions
 from harmony_assets.errors import HarmonyError
-from harmony_assets.ids import content_id
+from harmony_assets.ids import ADDED_LATER, content_id
 from harmony_assets.models.base import Generation, Option, Prompt, Span, Turn
 
 # cloze: each choice continues the prompt. lettered: the choices are shown, and their letters are scored.
@@ -21,6 +22,8 @@ BETWEEN_EXAMPLES = "\n\n"
 
 # A run of text, and whether it is the item's own rather than the template's.
 Piece = tuple[str, bool]
+
+Asked = dict[tuple[str, ...], list[Item]]  # items, by what they would give away
 
 _FIELDS = ("question", "passage", "choices", "subject")
 _SPARES = 3  # examples that step in where one is the item itself
@@ -50,6 +53,9 @@ class Protocol:
     system: str = ""
     pmi: bool = False
     custom: bool = False  # the wording is the user's
+    # An example is also withheld from an item with its question and answer but other wrong choices. This is
+    # set only where that happens, so that it changes the fingerprint just when it changes a prompt.
+    withholds: bool = field(default=False, metadata={ADDED_LATER: True})
 
     @property
     def name(self) -> str:
@@ -69,7 +75,7 @@ class Protocol:
 
     def render(self, item: Item) -> Prompt:
         description = _joined(self._fill(self.description, item))
-        examples = [self._solved(example) for example in self._examples_for(item)]
+        examples = [self._solved(example) for example in self.examples_for(item)]
         if self.chat:
             opening, turns = "", self._turns(description, examples)
         else:
@@ -98,21 +104,23 @@ class Protocol:
         context = self._fill(self.template, item)
         return [(context, (answer, self.style == "cloze")) for answer in self.answers(item)]
 
-    def _examples_for(self, item: Item) -> list[Item]:
+    def examples_for(self, item: Item) -> list[Item]:
         """The item's examples. A group's items get the same, so that their shared start is computed once."""
-        usable = (
+        usable = [
             example
             for example in self.examples
             if not example.asks_the_same_as(item)
             and (not self.examples_by_group or example.group == item.group)
-        )
-        chosen = list(usable)[: self.shots]
-        if len(chosen) < self.shots and not self.examples_by_group:
+        ]
+        if len(usable) < self.shots and not self.examples_by_group:
             raise HarmonyError(
-                f"Item {item.id} has only {len(chosen)} examples besides itself, not {self.shots}.\n"
+                f"Item {item.id} has only {len(usable)} examples besides itself, not {self.shots}.\n"
                 "Ask for fewer shots, or give more examples."
             )
-        return chosen
+        if self.withholds:
+            told = item.told
+            usable = [example for example in usable if example.told != told]
+        return usable[: self.shots]
 
     def _solved(self, example: Item) -> tuple[str, str]:
         """An example's prompt, and its right answer."""
@@ -153,8 +161,8 @@ def _letters(item: Item) -> tuple[str, ...]:
 
 def _substituted(template: str, fields: dict[str, list[Piece]]) -> list[Piece]:
     pieces: list[Piece] = []
-    for literal, field, _, _ in Formatter().parse(template):
-        pieces += [(literal, False), *fields[field]] if field else [(literal, False)]
+    for literal, name, _, _ in Formatter().parse(template):
+        pieces += [(literal, False), *fields[name]] if name else [(literal, False)]
     return pieces
 
 
@@ -226,13 +234,40 @@ def with_examples(protocol: Protocol, pool: Sequence[Item], items: Sequence[Item
             f"There are only {len(pool)} examples to draw {protocol.shots} from.\nAsk for fewer shots."
         )
     examples: list[Item] = []
+    withholds = False
+    asked: Asked = {}
+    for item in items:
+        asked.setdefault(item.told, []).append(item)
     for source in [groups[name] for name in needed] if by_group else [list(pool)]:
         order = drawn_order(source, seed)
-        examples += [
-            source[position]
-            for position in (*sorted(order[: protocol.shots]), *order[protocol.shots :][:_SPARES])
-        ]
-    return replace(protocol, examples=tuple(examples), examples_by_group=by_group)
+        drawn = [source[at] for at in (*sorted(order[: protocol.shots]), *order[protocol.shots :])]
+        count = _enough(drawn, protocol.shots, asked)
+        examples += drawn[:count]
+        withholds = withholds or _gives_away(drawn[:count], protocol.shots, asked, by_group)
+    return replace(protocol, examples=tuple(examples), examples_by_group=by_group, withholds=withholds)
+
+
+def _enough(drawn: list[Item], shots: int, asked: Asked) -> int:
+    """How many examples to keep, so that each item has `shots` that do not give its answer away."""
+    twins: Counter[tuple[str, ...]] = Counter()
+    most = 0
+    for count, example in enumerate(drawn, 1):
+        if (told := example.told) in asked:
+            twins[told] += 1
+            most = max(most, twins[told])
+        if count >= shots + max(_SPARES, most):
+            return count
+    return len(drawn)
+
+
+def _gives_away(examples: list[Item], shots: int, asked: Asked, by_group: bool) -> bool:
+    """Whether some item would be shown its own question and answer, from a row that is not quite the same."""
+    for told in {example.told for example in examples}:
+        for item in asked.get(told, ()):
+            shown = [example for example in examples if not example.asks_the_same_as(item)][:shots]
+            if any(one.told == told and (one.group == item.group or not by_group) for one in shown):
+                return True
+    return False
 
 
 def _check_options_apply(protocol: Protocol, options: ProtocolOptions) -> None:

@@ -97,19 +97,24 @@ def _load(text: str, given: BenchmarkOptions) -> "Benchmark":
     """Load a benchmark. A path needs no store, so looking at a file makes no workspace."""
     from harmony_assets.benchmarks.loading import load_benchmark
     from harmony_assets.benchmarks.spec import parse_benchmark, without_defaults
+    from harmony_assets.benchmarks.unused import refuse_unused
 
     path = Path(text).expanduser()
     # A bare word may be both a folder and a stored name, which only the store can tell.
     is_path = path.is_file() or (path.is_dir() and path.name != text)
     if is_path and (spec := parse_benchmark(text, {})).is_file and not _has_private_entries():
         asked = with_absolute_paths(replace(spec, **given.given()), Path.cwd())
-        return load_benchmark(without_defaults(asked, spec))
+        spec = without_defaults(asked, spec)
+        loaded = load_benchmark(spec)
+    else:
+        from harmony_assets.pipeline.benchmarks import defined_spec, find_spec, read_benchmark
+        from harmony_assets.pipeline.session import Session
 
-    from harmony_assets.pipeline.benchmarks import find_spec, read_benchmark
-    from harmony_assets.pipeline.session import Session
-
-    session = Session()
-    return read_benchmark(session, find_spec(session, text, **given.given()))
+        session = Session()
+        loaded = read_benchmark(session, find_spec(session, text, **given.given()))
+        spec = defined_spec(session, loaded.spec)
+    refuse_unused(spec, loaded.protocol.shots, loaded.unused, given.given())
+    return loaded
 
 
 def _has_private_entries() -> bool:

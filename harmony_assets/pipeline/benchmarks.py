@@ -1,7 +1,8 @@
 """From what a person typed to a benchmark's slug, and from that to its items."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.loading import Benchmark, load_benchmark
 from harmony_assets.benchmarks.options import with_absolute_paths
 from harmony_assets.benchmarks.spec import BenchmarkSpec, parse_benchmark, without_defaults
+from harmony_assets.benchmarks.unused import UnusedOptionError, refuse_unused
 from harmony_assets.errors import HarmonyError, TransientError
 from harmony_assets.pipeline.names import is_gone, unique_name
 from harmony_assets.pipeline.session import Session
@@ -32,8 +34,25 @@ def add_benchmark(
     with session.store.lock("names"):
         name = _slug(spec, _known(session))
         if name not in session.benchmarks:
-            _load(session, name, spec)
+            _load(session, name, spec, changes)
     return name
+
+
+def add_benchmarks(session: Session, texts: Sequence[str], **changes: Any) -> list[str]:
+    """Register benchmarks that were named together. An option is refused if it has an effect on none."""
+    slugs: list[str] = []
+    idle: Counter[str] = Counter()
+    for done, text in enumerate(texts):
+        own = dict(changes)
+        while len(slugs) == done:
+            try:
+                slugs.append(add_benchmark(session, text, **own))
+            except UnusedOptionError as error:
+                idle[error.option] += 1
+                if idle[error.option] == len(texts):
+                    raise
+                del own[error.option]
+    return slugs
 
 
 def find_spec(session: Session, text: str, relative_to: Path | None = None, **changes: Any) -> BenchmarkSpec:
@@ -147,12 +166,13 @@ def _slug(spec: BenchmarkSpec, known: Mapping[str, BenchmarkSpec]) -> str:
     )
 
 
-def _load(session: Session, name: str, spec: BenchmarkSpec) -> None:
-    """Read the benchmark, and keep it in the store and the session."""
+def _load(session: Session, name: str, spec: BenchmarkSpec, asked: Mapping[str, Any] | None = None) -> None:
+    """Read the benchmark, and keep it in the store and the session. `asked` has the options just given."""
     store, entry = session.store, session.config.benchmarks.get(spec.dataset)
     if entry and entry.private is not None:
         names.set_private(store, spec.dataset, entry.private)
     benchmark = read_checked(session, name, spec)
+    refuse_unused(defined_spec(session, spec), benchmark.protocol.shots, benchmark.unused, asked or {})
     names.save_benchmark(store, name, benchmark)
     session.benchmarks[name] = benchmark
 

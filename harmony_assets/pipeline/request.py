@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harmony_assets.errors import HarmonyError
-from harmony_assets.pipeline.benchmarks import add_benchmark, get_benchmark
+from harmony_assets.pipeline.benchmarks import add_benchmarks, get_benchmark
 from harmony_assets.pipeline.given_sets import GROUPS, find_set, keep_set, lay_over
 from harmony_assets.pipeline.models import add_model, known_name
 from harmony_assets.pipeline.plan import Pair
@@ -42,7 +42,7 @@ def register(
     changes["subdomains"] = frozen.name if frozen else subdomains
     donor = add_model(session, subdomains_from) if subdomains_from else None
     session.report(Progress("reading the benchmarks"))
-    slugs = [add_benchmark(session, text, subdomains_from=donor, **changes) for text in benchmarks]
+    slugs = add_benchmarks(session, benchmarks, subdomains_from=donor, **changes)
     if frozen:
         for slug in slugs:
             benchmark = get_benchmark(session, slug)

@@ -18,11 +18,12 @@ _MAX_LITERAL = 1_000_000  # characters; Python's parser needs many times a text'
 
 _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _STRING_OR_ARRAY = re.compile(rf"({_STRING})(\s+(?=['\"]))?|\barray(?=\()|,\s*dtype=[^)]*", re.DOTALL)
-_FIRST_MARK = re.compile(r"(\(?)([Aa1])( ?[.):：、])")
+_FIRST_MARK = re.compile(r"([(（]?)([AaＡ1])( ?[.):．）：、])")
 _TEXT = ("text", "choices", "content", "value", "option", "choice", "answer")
 _LABEL = ("label", "labels", "key", "letter", "id")
-_RIGHT = ("correct", "iscorrect", "score")
+_RIGHT = ("correct", "iscorrect", "isanswer")
 
+SEVERAL = "and several right choices are not supported, nor several questions in one row"
 TRUTHS = {"true": "yes", "yes": "yes", "false": "no", "no": "no", "maybe": "maybe"}
 
 
@@ -77,12 +78,16 @@ def from_columns(values: Sequence[Any], names: Sequence[str]) -> Choices:
     return Choices(tuple(texts))
 
 
-def from_cell(value: Any, separator: str | None) -> Choices:
-    """Read choices that share one cell: a list, a map, or text with separators or letters."""
+def from_cell(value: Any, separator: str | None, *, flagged: bool = False) -> Choices:
+    """Read choices that share one cell: a list, a map, or text with separators or letters.
+
+    If they are `flagged`, a "label" of 0 or 1 says whether a choice is right, and is not its name.
+    """
     if isinstance(value, dict):
         return _from_map(value)
     if isinstance(value, list):
-        return _from_objects(value) if value and isinstance(value[0], dict) else Choices(_texts(value))
+        objects = value and isinstance(value[0], dict)
+        return _from_objects(value, flagged) if objects else Choices(_texts(value))
     cell = text(value, "the choices")
     if separator:
         return Choices(tuple(part.strip() for part in cell.removesuffix(separator).split(separator)))
@@ -113,15 +118,6 @@ def enumerated(cell: str) -> Choices | None:
     return None
 
 
-def in_question(question: str) -> tuple[str, Choices] | None:
-    """Split a question that ends with its choices, one to a line. None if it does not."""
-    starts = list(re.finditer(r"\n(?:(?:Options|Choices):[ \t]*\n)?(?=\(?A[.)] )", question))
-    choices = enumerated(question[starts[-1].end() :]) if starts else None
-    if not choices or any("\n" in choice for choice in choices.texts):
-        return None
-    return question[: starts[-1].start()].strip(), choices
-
-
 def without_letters(choices: Choices) -> Choices | None:
     """Take each choice's own letter or number off its start. None unless every choice has one."""
     first = _FIRST_MARK.match(choices.texts[0]) if 1 < len(choices.texts) <= 26 else None
@@ -139,9 +135,17 @@ def without_letters(choices: Choices) -> Choices | None:
 def marked(flags: Sequence[Any]) -> int:
     """The index of the right choice, from flags of which one is 1 and the rest are 0."""
     right = [at for at, flag in enumerate(flags) if flag == 1]
+    if len(right) > 1:
+        raise BadRow(f"{len(right)} choices are marked right, {SEVERAL}")
     if len(right) != 1 or not _are_flags(flags):
         raise BadRow(f"{len(right)} choices are marked right, where one is needed and all others are 0")
     return right[0]
+
+
+def has_flag(value: Any) -> bool:
+    """Whether a value is an object that says if it is a right answer, or which of its answers are."""
+    flag = _field(value, (*_RIGHT, "label", "labels")) if isinstance(value, dict) else None
+    return _are_flags(flag if isinstance(flag, list) and flag else [flag])
 
 
 def _series(first: str, count: int) -> tuple[str, ...]:
@@ -192,12 +196,16 @@ def _from_map(value: dict[str, Any]) -> Choices:
     return Choices(texts, tuple(key for key, _ in pairs[: len(texts)]))
 
 
-def _from_objects(values: list[Any]) -> Choices:
+def _from_objects(values: list[Any], flagged: bool) -> Choices:
     if not all(isinstance(choice, dict) and _field(choice, _TEXT) is not None for choice in values):
         raise BadRow('a choice has no "text"')
-    labels, flags = ([_field(choice, names) for choice in values] for names in (_LABEL, _RIGHT))
+    texts = _texts([_field(choice, _TEXT) for choice in values])
+    labels, flags = ([_field(choice, names) for choice in values] for names in (_LABEL, (*_RIGHT, "score")))
+    if flagged and all(flag is None for flag in flags):
+        return Choices(texts, right=marked(labels))
+    keyed = flagged or any(isinstance(flag, bool) for flag in flags)
     return Choices(
-        _texts([_field(choice, _TEXT) for choice in values]),
+        texts,
         () if None in labels else _texts(labels),
-        marked([flag or 0 for flag in flags]) if any(isinstance(flag, bool) for flag in flags) else None,
+        marked([flag or 0 for flag in flags]) if keyed else None,
     )

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from string import ascii_lowercase
 
-from harmony_assets.benchmarks.columns.cells import TRUTHS, folded, literal, marked
+from harmony_assets.benchmarks.columns.cells import SEVERAL, TRUTHS, folded, literal, marked
 from harmony_assets.benchmarks.columns.raw_items import RawItem
 from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.table import BadRow, plain, quoted, text
@@ -69,7 +69,7 @@ def _as_text(raw: RawItem) -> RawItem:
     try:
         if isinstance(answer, list) and len(answer) > 1:
             if len(answer) != len(raw.choices.texts) or any(flag not in (0, 1) for flag in answer):
-                raise BadRow(f"it has several answers, {quoted(answer)}, where one is needed")
+                raise BadRow(f"it has several answers, {quoted(answer)}, {SEVERAL}")
             return replace(raw, choices=replace(raw.choices, right=marked(answer)))
         if not (written := text(answer[0] if isinstance(answer, list) and answer else answer, "the answer")):
             raise BadRow("the answer is missing or empty")
@@ -164,8 +164,20 @@ def _refuse_unless_a_row_is_bad(
     )
 
 
+def _names_several(raw: RawItem) -> bool:
+    """Whether an answer is such as "A, C", "AC" or "1;3"."""
+    parts = re.findall(r"\w+", folded(raw.answer).replace(" and ", " "))
+    if raw.answer.isalpha() and raw.answer.isupper():
+        parts = list(folded(raw.answer))
+    count = len(raw.choices.texts)
+    known = {*ascii_lowercase[:count], *map(str, range(count + 1))}
+    return len(parts) > 1 and set(parts) <= known and _number(raw.answer) is None
+
+
 def _no_such_choice(raw: RawItem, reading: str) -> str:
     count, labels = len(raw.choices.texts), raw.choices.labels
+    if _names_several(raw):
+        return f"it has several answers, {quoted(raw.answer)}, {SEVERAL}"
     span = {
         "label": ", ".join(labels) or f"A to {chr(ord('A') + min(count, 26) - 1)}",
         "index0": f"0 to {count - 1}",

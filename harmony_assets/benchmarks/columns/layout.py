@@ -1,27 +1,22 @@
-"""Find which column of a table holds what, and refuse a layout that leaves out something a model needs."""
+"""Find which column of a table holds what."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from statistics import median
 
 from harmony_assets.benchmarks.columns import vocabulary as words
+from harmony_assets.benchmarks.columns.cells import has_flag, literal
 from harmony_assets.benchmarks.options import ReadOptions
 from harmony_assets.errors import HarmonyError
-from harmony_assets.tabular.grid import UNNAMED
 from harmony_assets.tabular.table import IsHeader, Table, holds_lists, is_blank, plain, quoted
 
 CONTINUATION = "continuation"
 _SELF_MARKING = ("targetscores", "mc1targets")
-_HEADING = {*words.QUESTION, *words.QUESTION_IF_ALONE, "contextoptions"}
+_HEADING = {*words.QUESTION, *words.QUESTION_IF_ALONE, *words.CHAT, "contextoptions"}
 _KNOWN = {*_HEADING, *words.PASSAGE, *words.CHOICES, *words.ANSWER, *words.ANSWER_IF_ALONE, *words.ID}
 # Tags are looked for once the layout is found, so that naming one never changes the items.
-_ROLE_OPTIONS = [
+ROLE_OPTIONS = [
     field.name for field in fields(ReadOptions) if "_column" in field.name and field.name != "tag_columns"
 ]
-
-_PASSAGE_LENGTH = 120  # characters
-_POINTS_AT_A_CHOICE = re.compile(r"\(?[A-Ja-j]\)?\.?")
 
 
 @dataclass(frozen=True)
@@ -33,7 +28,7 @@ class Layout:
     wrong: tuple[str, ...] = ()
     answer: str | None = None
     aliases: str | None = None
-    passage: str | None = None
+    passage: tuple[str, ...] = ()
     id: str | None = None
     group: str | None = None
     family: str | None = None
@@ -46,14 +41,15 @@ class Layout:
 
 def asked_columns(options: ReadOptions) -> list[str]:
     """Every column name in the options, both whole and split at its commas."""
-    given = [getattr(options, name) for name in _ROLE_OPTIONS]
+    given = [getattr(options, name) for name in ROLE_OPTIONS]
     names = [name for value in given if value for name in ([value] if isinstance(value, str) else value)]
     return [part for name in names for part in dict.fromkeys((name, *name.split(",")))]
 
 
 def header_test(options: ReadOptions) -> IsHeader:
     """A function that tells whether a row is the header, by the known names in it."""
-    asked = {plain(name) for name in asked_columns(options) if not name.replace(",", "").isdigit()}
+    given = [name for name in asked_columns(options) if not name.replace(",", "").isdigit()]
+    asked = {plain(part) for name in given for part in (name, name.partition(".")[0])}
     numbered = bool(options.question_column and options.question_column.isdigit())
 
     def is_header(cells: Sequence[str]) -> bool:
@@ -63,7 +59,8 @@ def header_test(options: ReadOptions) -> IsHeader:
         known = {name for name in names if name in _KNOWN or name in asked or words.CHOICE.fullmatch(name)}
         first = next(iter(cells), "")
         prose = (len(first.split()) > 4 or first.endswith("?")) and plain(first) not in asked
-        return len(known) > 1 and bool(known & (_HEADING | asked)) and not prose
+        nested = names & {*words.PASSAGE} and names & {*words.LISTS}
+        return bool(nested or (len(known) > 1 and known & (_HEADING | asked))) and not prose
 
     return is_header
 
@@ -76,11 +73,19 @@ class Columns:
         used = {name for row in table.rows for name, value in row.cells.items() if not is_blank(value)}
         self.empty = set(written) - used
         self.given = {
-            name.partition("_")[0]: self._resolve(value)
-            for name in _ROLE_OPTIONS
+            name.partition("_")[0]: self._resolve((value,) if name == "passage_column" else value)
+            for name in ROLE_OPTIONS
             if (value := getattr(options, name))
         }
         taken = {name for names in self.given.values() for name in names}
+        for role, names in self.given.items():
+            if role != "ignore" and (
+                both := [name for name in names if name in self.given.get("ignore", ())]
+            ):
+                raise self.refusal(
+                    f"cannot have {self.show(both)} both as the {role} and ignored",
+                    "Leave out one of the options",
+                )
         self.free = [name for name in written if name in used and name not in taken]
 
     def values(self, name: str) -> list[object]:
@@ -117,14 +122,18 @@ class Columns:
         return tuple(map(plain, names))
 
     def _split(self, name: str) -> list[str]:
-        return [name] if name in self.written.values() else [part for part in name.split(",") if part.strip()]
+        whole = plain(name) in self.written and self.written[plain(name)].count(",") == name.count(",")
+        return [name] if whole else [part for part in name.split(",") if part.strip()]
 
 
 def find_layout(columns: Columns, options: ReadOptions) -> Layout:
     """Give each role a column, by the options first and then by the columns' names."""
     contexts = "contextoptions" in columns.free and CONTINUATION in columns.free
     preferred = [CONTINUATION] if contexts else []
-    question = columns.take("question", preferred, words.QUESTION, words.QUESTION_IF_ALONE)
+    claims = words.CLAIM if {*words.PASSAGE} & {*columns.free, *columns.given.get("passage", ())} else ()
+    question = columns.take(
+        "question", preferred, words.QUESTION, claims, words.QUESTION_IF_ALONE, words.CHAT
+    )
     if question is None:
         raise _no_question(columns)
     chosen = "choice" in columns.given or "wrong" in columns.given or options.answers in ("open", "boolean")
@@ -139,14 +148,19 @@ def find_layout(columns: Columns, options: ReadOptions) -> Layout:
     elif not (chosen or choices or wrong) and "answers" in columns.free:
         choices = columns.take_all(["answers"])
     unique = [name for name in words.ID_IF_UNIQUE if name in columns.free and _is_unique(columns, name)]
-    groups = [name for name in words.GROUP if name in columns.free and not holds_lists(columns.values(name))]
+    groups = [
+        name
+        for name in words.GROUP
+        if name in columns.free and not holds_lists(map(literal, columns.values(name)))
+    ]
+    passage = columns.take("passage", words.PASSAGE, words.BODY)
     return Layout(
         question,
         choices,
         wrong,
         answer,
         aliases=None if choices or wrong else columns.take("aliases", words.ALIASES),
-        passage=columns.take("passage", words.PASSAGE),
+        passage=columns.given.get("passage", (passage,) if passage else ()),
         id=columns.take("id", words.ID, unique),
         group=columns.take("group", groups),
         family=columns.take("family", words.FAMILY),
@@ -179,8 +193,8 @@ def _choices(columns: Columns) -> tuple[str, ...]:
 
 
 def _holds_objects(columns: Columns, name: str) -> bool:
-    first = next(iter(columns.values(name)), None)
-    return isinstance(first, list) and isinstance(first[0], dict) and "correct" in str(list(first[0])).lower()
+    first = literal(next(iter(columns.values(name)), None))
+    return isinstance(first, list) and any(map(has_flag, first))
 
 
 def _is_unique(columns: Columns, name: str) -> bool:
@@ -200,92 +214,3 @@ def _no_question(columns: Columns) -> HarmonyError:
         f"has no questions under a name that is known. Its columns are {columns.show([*columns.written])}",
         "Name them with --question-column, --choice-columns and --answer-column",
     )
-
-
-def check_unused(columns: Columns, layout: Layout) -> None:
-    """Refuse a table with an unused column that may be a picture, a choice, the key or a passage."""
-    for name in columns.free:
-        shown = columns.show([name])
-        leave = f"leave it out with --ignore-columns {shown}"
-        if words.PICTURE.fullmatch(name):
-            raise columns.refusal(
-                f"has {shown}, which a model cannot be shown", f"If it is not needed, {leave}"
-            )
-        if not {"choice", "wrong"} & set(columns.given) and _like_a_choice(columns, layout, name):
-            raise columns.refusal(
-                f"has a column {shown} that may hold a choice", f"List all with --choice-columns, or {leave}"
-            )
-        if "answer" not in columns.given and _is_another_key(columns, layout, name):
-            raise columns.refusal(
-                f"has different answers in {columns.show([layout.answer or name, name])}",
-                "Name the right ones with --answer-column",
-            )
-        if "passage" not in columns.given and _like_a_passage(columns, name):
-            raise columns.refusal(
-                f"has a column {shown} that may be part of the question",
-                f"Show it with --passage-column {shown}, or {leave}",
-            )
-
-
-def check_open_ended(columns: Columns, layout: Layout, answers: Sequence[str]) -> None:
-    """Refuse a table that only seems open-ended, because its choices stand under unknown names."""
-    unknown = [name for name in columns.free if not words.ASIDE.fullmatch(name)]
-    rows = [row.cells for row in columns.table.rows]
-    letters = sum(bool(_POINTS_AT_A_CHOICE.fullmatch(answer)) for answer in answers) > len(answers) / 2
-    digits = all(len(answer) == 1 and answer.isdigit() for answer in answers)
-    classes = digits and (layout.answer != "answer" or len(unknown) > 1 or set(answers) == {"0", "1"})
-    repeated = sum(any(row.get(name) == row.get(layout.answer or "") for name in unknown) for row in rows)
-    lists = any(re.match(r"\[|\{|.*\|", str(columns.values(name)[0])) for name in unknown)
-    if letters or classes or (digits and lists) or (len(unknown) > 1 and repeated > len(rows) / 2):
-        others = f" (not used: {columns.show(unknown)})" if unknown else ""
-        raise columns.refusal(
-            f"has answers that seem to point at choices, but no choices were found{others}",
-            "Name them with --choice-columns, or pass --answers open (or boolean, for 0 and 1)",
-        )
-    for name in unknown:
-        holding = [row for row in rows if isinstance(row.get(name), list) and len(row[name]) > 1]
-        if sum(row.get(layout.answer or "") in row[name] for row in holding) > len(rows) / 2:
-            raise columns.refusal(
-                f"has a column {columns.show([name])} that may hold choices",
-                "Name it with --choice-columns, or pass --answers open",
-            )
-
-
-def _like_a_choice(columns: Columns, layout: Layout, name: str) -> bool:
-    if not (layout.choices or layout.wrong) or name.startswith(("correct", "gold")):
-        return False
-    if words.LIKE_A_CHOICE.fullmatch(name) or words.WRONG.fullmatch(name):
-        return name != "choicetype"
-    if len(layout.choices) < 2:
-        return False
-    match, first = words.CHOICE.fullmatch(name), words.CHOICE.fullmatch(layout.choices[0])
-    if match and first and match[1] and match[1] == first[1]:
-        return True
-    order = list(columns.written)
-    places = [order.index(column) for column in (*layout.choices, layout.answer) if column]
-    at, values = order.index(name), list(map(str, columns.values(name)))
-    if columns.written[name].startswith(UNNAMED):
-        return at > 0
-    beside = min(places) < at < max(places) and order[at - 1] in layout.choices
-    return beside and not words.ASIDE.fullmatch(name) and len(set(values)) > len(values) / 2
-
-
-def _is_another_key(columns: Columns, layout: Layout, name: str) -> bool:
-    """Whether a column is a rival answer key, such as a model's "answer" beside the "correct_answer"."""
-    if not layout.answer or name not in words.ANSWER:
-        return False
-    chosen, other = (
-        [str(value).strip().lower() for value in columns.values(key)] for key in (layout.answer, name)
-    )
-    alike = "".join(chosen + other).isalpha() or "".join(chosen + other).isdigit()
-    return alike and len(chosen) == len(other) and chosen != other and max(map(len, chosen + other)) == 1
-
-
-def _like_a_passage(columns: Columns, name: str) -> bool:
-    if name in words.PASSAGE or name in words.QUESTION:
-        return True
-    values = columns.values(name)
-    texts = [value if isinstance(value, str) else "" for value in values]
-    if re.search("passage|context|paragraph|premise|observation", name) and not name.endswith("id"):
-        return median(len(text.split()) for text in texts) > 3
-    return not words.ASIDE.fullmatch(name) and median(map(len, texts)) > _PASSAGE_LENGTH

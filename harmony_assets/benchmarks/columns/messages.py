@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from harmony_assets.benchmarks.columns.cells import literal
-from harmony_assets.tabular.table import BadRow, quoted, text
+from harmony_assets.tabular.table import BadRow, plain, quoted, text
 
 _ROLES = {"human": "user", "developer": "system", **dict.fromkeys(("gpt", "ai", "model", "bot"), "assistant")}
 _KEYS = (("role", "content"), ("from", "value"), ("role", "prompt"))
@@ -43,7 +43,7 @@ def transcript(turns: Sequence[Message]) -> str:
 def _role(written: Any, name: Any) -> str:
     # OpenAI Evals writes a solved example as system messages named example_user and example_assistant.
     role = name.removeprefix("example_") if name in ("example_user", "example_assistant") else written
-    role = text(role, "a message's role").lower()
+    role = plain(text(role, "a message's role"))
     return _ROLES.get(role, role)
 
 

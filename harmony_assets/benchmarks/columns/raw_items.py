@@ -18,11 +18,15 @@ from harmony_assets.benchmarks.columns.cells import (
     folded,
     from_cell,
     from_columns,
-    in_question,
+    has_flag,
     literal,
     without_letters,
 )
-from harmony_assets.benchmarks.columns.layout import CONTINUATION, Columns, Layout, check_open_ended
+from harmony_assets.benchmarks.columns.embedded import split_questions
+from harmony_assets.benchmarks.columns.layout import CONTINUATION, Columns, Layout
+from harmony_assets.benchmarks.columns.leftovers import check_open_ended
+from harmony_assets.benchmarks.columns.messages import Message, messages, transcript
+from harmony_assets.benchmarks.columns.solutions import after_hashes, boxed
 from harmony_assets.benchmarks.items import shuffled
 from harmony_assets.benchmarks.options import Answers
 from harmony_assets.tabular.table import BadRow, Row, is_blank, quoted, text
@@ -30,7 +34,9 @@ from harmony_assets.tabular.table import BadRow, Row, is_blank, quoted, text
 _LIST_SEPARATORS = "\n|;"
 
 _NEARLY_ALL = 0.75  # the other rows are then bad rows, not a reason to read the file another way
+_SHORT = 40  # characters: an answer, and no worked solution
 _INITIALS = {"y": "yes", "t": "yes", "n": "no", "f": "no"}
+_BROKEN_CHAT = re.compile(r"""\[\s*\{\s*["']role["']\s*:""")
 _WRAPPED = re.compile(r"(?:Question|Q):\s*(.+?)(?:\n(?:Answer|A):)?", re.DOTALL)
 
 
@@ -43,6 +49,7 @@ class RawItem:
     position: int
     problem: str | None = None
     question: str = ""
+    turns: tuple[Message, ...] = ()  # of a chat, before the question
     choices: Choices = field(default_factory=Choices)
     columns: tuple[str, ...] = ()  # of its choices, which an answer may name
     answer: Any = None
@@ -75,7 +82,12 @@ def _filled(raw: RawItem, row: Row, columns: Columns, layout: Layout, separator:
     def cell(name: str | None) -> str:
         return text(row.cells.get(name), columns.show([name])) if name else ""
 
-    if not (question := cell(layout.question)):
+    *turns, last = messages(row.cells.get(layout.question)) or [Message("user", cell(layout.question))]
+    if last.role == "assistant":
+        raise BadRow(f"{columns.show([layout.question])} ends with the assistant's reply, not a question")
+    if _BROKEN_CHAT.match(last.text):
+        raise BadRow(f"{columns.show([layout.question])} starts like a chat, but is no valid JSON")
+    if not (question := last.text):
         raise BadRow(f"{columns.show([layout.question])} is missing or empty")
     choices = _choices(row, columns, layout, separator)
     if (layout.choices or layout.wrong) and not 2 <= len(choices.texts) <= MAX_CHOICES:
@@ -88,15 +100,24 @@ def _filled(raw: RawItem, row: Row, columns: Columns, layout: Layout, separator:
     return replace(
         raw,
         question=question,
+        turns=tuple(turn for turn in turns if turn.text),
         choices=choices,
         columns=layout.choices if len(layout.choices) > 1 else (),
         answer=None if layout.wrong else row.cells.get(layout.answer or ""),
         accepted=_listed(aliases, separator or ";"),
-        passage=_passage(row.cells.get(layout.passage or "")),
+        passage="\n".join(filter(None, (_passage(row.cells.get(name)) for name in layout.passage))),
         id=re.sub(r"^(\d+)\.0$", r"\1", cell(layout.id)),  # as pandas writes whole numbers
-        group=cell(layout.group),
+        group=_group(row.cells.get(layout.group), columns.show([layout.group])) if layout.group else "",
         family=cell(layout.family),
     )
+
+
+def _group(value: Any, column: str) -> str:
+    if isinstance(listed := literal(value), list):
+        if len(listed) > 1:
+            raise BadRow(f"{column} holds {quoted(value)}, but an item has one group (try --tag-column)")
+        value = listed[0] if listed else None
+    return text(value, column)
 
 
 def _choices(row: Row, columns: Columns, layout: Layout, separator: str | None) -> Choices:
@@ -107,7 +128,9 @@ def _choices(row: Row, columns: Columns, layout: Layout, separator: str | None) 
         return from_columns(values, [columns.written[name] for name in layout.choices])
     if is_blank(values[0]):
         raise BadRow(f"{columns.show(layout.choices)} is missing or empty")
-    return from_cell(literal(values[0]), separator)
+    cell = literal(values[0])
+    flagged = layout.choices == ("answers",) and not layout.answer and isinstance(cell, list)
+    return from_cell(cell, separator, flagged=flagged and any(map(has_flag, cell)))
 
 
 def _shuffled(row: Row, layout: Layout, separator: str | None) -> Choices:
@@ -159,6 +182,8 @@ def _with_blank(contexts: Choices, continuation: str) -> tuple[str, Choices]:
 
 
 def _passage(value: Any) -> str:
+    if turns := messages(value):
+        return transcript(turns)
     if isinstance(value, dict):
         value = next((value[key] for key in ("contexts", "text", "sentences") if key in value), value)
     parts = value if isinstance(value, list) else [value]
@@ -226,11 +251,13 @@ def _without_choices(
             offered = ("no", "yes", "maybe") if maybe else ("no", "yes")
             note = f"The answers are true or false, so the choices are {', '.join(offered)}."
             return _each(raw_items, lambda raw: _yes_or_no(raw, offered)), [note]
-        if _share(raw_items, lambda raw: in_question(raw.question)) >= _NEARLY_ALL:
-            return _each(raw_items, _choices_apart), ["The choices are taken from the end of each question."]
+        if apart := _choices_apart(raw_items):
+            return apart, ["The choices are taken from the end of each question."]
         if answers:
             raise columns.refusal("has no choices that were found", "Name them with --choice-columns")
     raw_items = _each(raw_items, _open_ended)
+    if _share(raw_items, lambda raw: not raw.solution and boxed(raw.accepted[0])) > 0.5:
+        return _unboxed(raw_items)
     if not answers and (given := [raw.accepted[0] for raw in raw_items if not raw.problem]):
         check_open_ended(columns, layout, given)
     solved = ['The answer is what follows "####"; the rest is its solution.']
@@ -249,16 +276,42 @@ def _yes_or_no(raw: RawItem, offered: tuple[str, ...]) -> RawItem:
     return replace(raw, choices=Choices(offered, right=offered.index(answer)), answer=None, accepted=())
 
 
-def _choices_apart(raw: RawItem) -> RawItem:
-    if not (parts := in_question(raw.question)):
-        raise BadRow("its question does not end with choices, as the others do")
-    return replace(raw, question=parts[0], choices=parts[1], accepted=())
+def _choices_apart(raw_items: list[RawItem]) -> list[RawItem] | None:
+    """The items with their choices taken out of their questions, if nearly all have them there."""
+    good = [raw for raw in raw_items if not raw.problem]
+    found = split_questions([raw.question for raw in good], [raw.answer for raw in good])
+    splits = {raw.position: split for raw, split in zip(good, found, strict=True) if split}
+
+    def apart(raw: RawItem) -> RawItem:
+        if raw.position not in splits:
+            raise BadRow("its question does not end with choices, as the others do")
+        question, choices = splits[raw.position]
+        return replace(raw, question=question, choices=choices, accepted=())
+
+    return _each(raw_items, apart) if splits and len(splits) >= _NEARLY_ALL * len(good) else None
+
+
+def _unboxed(raw_items: list[RawItem]) -> Shaped:
+    def unboxed(raw: RawItem) -> RawItem:
+        solution, *others = raw.accepted
+        if not (held := boxed(solution)) and len(solution) <= _SHORT:
+            return raw
+        if not (held and held[-1]):
+            raise BadRow("its solution has no answer in \\boxed{}, as the others do")
+        accepted = dict.fromkeys((held[-1], *((boxed(other) or [other])[-1] for other in others)))
+        return replace(raw, accepted=tuple(filter(None, accepted)), solution=solution)
+
+    raw_items = _each(raw_items, unboxed)
+    notes = ["The answer is what the last \\boxed{} holds; the rest is its solution."]
+    if several := [raw.place for raw in raw_items if len(set(boxed(raw.solution))) > 1]:
+        notes.append(f"Solutions that box other things too: {len(several):,}, first on {several[0]}.")
+    return raw_items, notes
 
 
 def _open_ended(raw: RawItem) -> RawItem:
     accepted, solution = _accepted(raw.answer), ""
-    if len(accepted) == 1 and (final := re.search(r"(?:^|\s)#### *(.+)\Z", accepted[0])):
-        accepted, solution = [final[1]], accepted[0]
+    if len(accepted) == 1 and (final := after_hashes(accepted[0])):
+        accepted, solution = [final], accepted[0]
     if not accepted:
         raise BadRow("the answer is missing or empty")
     return replace(raw, accepted=tuple(dict.fromkeys([*accepted, *raw.accepted])), solution=solution)
@@ -268,7 +321,18 @@ def _accepted(value: Any) -> list[str]:
     parsed = literal(value)
     if isinstance(parsed, list) and parsed and all(isinstance(answer, str) for answer in parsed):
         value = parsed  # while "[1, 2]" is an answer
+    if isinstance(parsed, list) and parsed and all(map(_is_a_span, parsed)):
+        value = [span["text"] for span in parsed]
+    if has_flag(value):
+        raise BadRow(
+            f"the answer {quoted(value)} lists wrong ones too (--choice-columns reads it as choices)"
+        )
     if isinstance(value, dict) and (held := [key for key in ("value", "text", "aliases") if key in value]):
         return [answer for key in held for answer in _accepted(value[key])]
     values = value if isinstance(value, list) else [value]
     return [text(answer, "the answer") for answer in values if not is_blank(answer)]
+
+
+def _is_a_span(answer: Any) -> bool:
+    """Whether an answer is a part of the passage with its position, as SQuAD writes it."""
+    return isinstance(answer, dict) and "text" in answer and any("start" in str(key) for key in answer)

@@ -1,5 +1,6 @@
 """Read a file, a folder or a data set's rows as items: each table by itself, and then all together."""
 
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,17 +8,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from harmony_assets.benchmarks.columns.cells import usual_spellings
+from harmony_assets.benchmarks.columns.cells import SEVERAL, usual_spellings
 from harmony_assets.benchmarks.columns.keys import with_keys
 from harmony_assets.benchmarks.columns.layout import (
     CONTINUATION,
     Columns,
     Layout,
     asked_columns,
-    check_unused,
     find_layout,
     header_test,
 )
+from harmony_assets.benchmarks.columns.leftovers import check_needed, check_unused
+from harmony_assets.benchmarks.columns.messages import transcript
+from harmony_assets.benchmarks.columns.nesting import unnested
 from harmony_assets.benchmarks.columns.raw_items import RawItem, read_raw_items, shaped
 from harmony_assets.benchmarks.columns.tables import (
     Part,
@@ -27,6 +30,7 @@ from harmony_assets.benchmarks.columns.tables import (
     with_names,
 )
 from harmony_assets.benchmarks.columns.tags import named_columns, well_known_columns
+from harmony_assets.benchmarks.columns.unused import Unused, unused_in_table
 from harmony_assets.benchmarks.items import Item, shuffled
 from harmony_assets.benchmarks.options import ReadOptions
 from harmony_assets.errors import HarmonyError
@@ -35,6 +39,7 @@ from harmony_assets.tabular.formats import read_table
 from harmony_assets.tabular.table import Row, Table, plain, quoted
 
 _MANY = 20  # items, all with the answer first, which chance does not explain
+_FEW_GROUPS = 100  # more than these are groups only if they have two items each, on average
 _OWN_FORMAT = ("question", ("choices",), "answer")
 _BESIDE = ("-labels.lst", "_labels.lst", "-labels.txt", "_labels.txt")
 
@@ -50,6 +55,8 @@ class Reading:
     cells: tuple[Mapping[str, Any], ...] = field(default=(), compare=False, repr=False)  # each item's row
     columns: tuple[str, ...] = field(default=(), compare=False)
     roles: Mapping[str, str] = field(default_factory=dict, compare=False)  # by a column's plain name
+    opening: str = ""  # the messages with which every item's chat starts
+    unused: Unused = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -63,10 +70,15 @@ class Source:
     guessed: bool  # its columns were told by their order alone
     columns: tuple[str, ...]  # as they are written
     roles: dict[str, str]  # what each column holds, by its plain name
+    unused: Unused
 
 
 def read_benchmark(path: Path, options: ReadOptions) -> Reading:
     parts, notes = folder_parts(path) if path.is_dir() else ([Part(path)], ())
+    if options.answers_file and len(parts) > 1:
+        raise HarmonyError(
+            f"{path} has {len(parts):,} files, and --answers-file has the answers of one.\nName that file."
+        )
     sources = [read_source(_table(part.path, options), options, part.path) for part in parts]
     reading = _reading(str(path), parts, sources, options)
     return replace(reading, notes=notes + reading.notes)
@@ -91,7 +103,8 @@ def _table(path: Path, options: ReadOptions) -> Table:
 def read_source(table: Table, options: ReadOptions, path: Path | None = None) -> Source:
     """Find a table's layout and read its rows. With a `path`, the answers may be in a file beside it."""
     guessed = not table.header and not options.question_column
-    table, written = flattened(with_names(table) if guessed else table, asked_columns(options))
+    table, options = unnested(with_names(table) if guessed else table, options)
+    table, written = flattened(table, asked_columns(options))
     if not written:
         why = (
             f", {table.rows[0].place}: {table.rows[0].problem or 'it is empty'}"
@@ -107,6 +120,9 @@ def read_source(table: Table, options: ReadOptions, path: Path | None = None) ->
     raw_items = read_raw_items(columns, layout, options.choice_separator)
     notes = [*table.notes, *_described(columns, layout, guessed)]
     unanswered = not layout.answer and all(raw.choices.right is None for raw in raw_items)
+    unused = unused_in_table(columns, layout, raw_items, options)
+    if "answers" in unused:
+        options = replace(options, answers=None)
     if answers_file := Path(options.answers_file) if options.answers_file else unanswered and _beside(path):
         raw_items = _with_answers(raw_items, answers_file, table.source)
         notes.append(f"The answers are in {answers_file.name}.")
@@ -116,12 +132,15 @@ def read_source(table: Table, options: ReadOptions, path: Path | None = None) ->
             "Use a split that has them, or point to them with --answer-column or --answers-file",
         )
     raw_items, more = shaped(raw_items, columns, layout, options.answers)
+    more += check_needed(columns, layout)
     good = [raw for raw in raw_items if not raw.problem]
     own = (layout.question, layout.choices, layout.answer) == _OWN_FORMAT and _is_typed(table)
     declared = layout.answer in set(map(plain, table.class_labels))
     blanks = _has_blanks(layout, good)
     roles = {name: role for role, names in layout.roles.items() for name in names}
-    return Source(raw_items, notes + more, blanks, own or declared, guessed, tuple(written.values()), roles)
+    return Source(
+        raw_items, notes + more, blanks, own or declared, guessed, tuple(written.values()), roles, unused
+    )
 
 
 def _is_typed(table: Table) -> bool:
@@ -183,21 +202,24 @@ def _reading(name: str, parts: list[Part], sources: list[Source], options: ReadO
     _check_one_kind(name, sources)
     raw_items = _identified(parts, sources)
     notes = list(dict.fromkeys(note for source in sources for note in source.notes))
+    unused = {key: why for key, why in sources[0].unused.items() if all(key in one.unused for one in sources)}
     if any(raw.choices.texts for raw in raw_items):
         from_zero = all(source.from_zero for source in sources)
-        raw_items, more = with_keys(
-            raw_items, options.answers, from_zero=from_zero, skip=bool(options.skip_invalid)
-        )
+        given = None if options.answers in ("open", "boolean") else options.answers
+        raw_items, more = with_keys(raw_items, given, from_zero=from_zero, skip=bool(options.skip_invalid))
         notes += more
     skipped = [f"{raw.where}: {raw.problem}" for raw in raw_items if raw.problem]
-    if len(skipped) == len(raw_items):
-        raise HarmonyError(f"{skipped[0]}.\nNo row can be read. Fix them, or see `harmony preview --help`.")
-    if skipped and not options.skip_invalid:
-        others = f" There are {len(skipped):,} bad rows in all." if len(skipped) > 1 else ""
-        raise HarmonyError(
-            f"{skipped[0]}.{others}\nFix the row, or pass --skip-invalid to leave such rows out."
-        )
-    items, more = _with_one_spelling([_item(raw) for raw in raw_items if not raw.problem])
+    if len(skipped) == len(raw_items) or (skipped and not options.skip_invalid):
+        raise _bad_rows(skipped, len(raw_items))
+    raw_items, opening, more = _without_turns([raw for raw in raw_items if not raw.problem])
+    notes += more
+    items, more = _with_one_spelling([_item(raw) for raw in raw_items])
+    if 0 < (bare := sum(not item.passage for item in items)) < len(items):
+        notes.append(f"Items with no passage, where others have one: {bare:,}.")
+    groups = len({item.group for item in items})
+    if not options.group_column and groups > max(_FEW_GROUPS, len(items) / 2):
+        items = [replace(item, group=None) for item in items]
+        more = [f"No groups are used: {groups:,} are too many (--group-column takes a column anyway)."]
     if any(source.guessed for source in sources):
         check_positions(items, name)
     if len(items) >= _MANY and all(item.answer == 0 for item in items):
@@ -205,12 +227,59 @@ def _reading(name: str, parts: list[Part], sources: list[Source], options: ReadO
         items = items if keep else [_shuffled(item) for item in items]
         outcome = "which skews --style lettered" if keep else "so the choices are shuffled"
         more.append(f"The right answer always comes first, {outcome}.")
-    if repeats := len(items) - len({(item.passage, item.question, item.choices) for item in items}):
-        more.append(f"Items that repeat an earlier one, and are kept: {repeats:,}.")
-    cells = tuple(raw.cells for raw in raw_items if not raw.problem)
-    columns = tuple(dict.fromkeys(column for source in sources for column in source.columns))
-    roles = {name: role for source in sources for name, role in source.roles.items()}
-    return Reading(tuple(items), sources[0].blanks, (*notes, *more), tuple(skipped), cells, columns, roles)
+    return Reading(
+        tuple(items),
+        sources[0].blanks,
+        (*notes, *more, *_repeats(items)),
+        tuple(skipped),
+        cells=tuple(raw.cells for raw in raw_items),
+        columns=tuple(dict.fromkeys(column for source in sources for column in source.columns)),
+        roles={name: role for source in sources for name, role in source.roles.items()},
+        opening=opening,
+        unused=unused,
+    )
+
+
+def _bad_rows(problems: list[str], rows: int) -> HarmonyError:
+    first, several = problems[0], SEVERAL in problems[0]
+    if len(problems) == rows:
+        fix = (
+            "Give each row one question, with one right choice"
+            if several
+            else "Fix them, or see `harmony preview --help`"
+        )
+        return HarmonyError(f"{first}.\nNo row can be read. {fix}.")
+    others = f" There are {len(problems):,} bad rows in all." if len(problems) > 1 else ""
+    fix = "Pass" if several else "Fix the row, or pass"
+    return HarmonyError(f"{first}.{others}\n{fix} --skip-invalid to leave such rows out.")
+
+
+def _without_turns(raw_items: list[RawItem]) -> tuple[list[RawItem], str, list[str]]:
+    """Place the messages before each question: shared ones open the prompt, and the rest are its passage.
+
+    Returns the items, that opening, and notes.
+    """
+    shared = os.path.commonprefix([raw.turns for raw in raw_items])  # noqa: RUF071
+    notes = []
+    if shared:
+        what = "message" if len(shared) == 1 else f"{len(shared)} messages"
+        notes.append(f"The {what} with which every chat starts will open the prompt, as its description.")
+    if own := sum(len(raw.turns) > len(shared) for raw in raw_items):
+        notes.append(f"Items whose own earlier messages are shown as their passage: {own:,}.")
+        raw_items = [
+            replace(raw, passage="\n".join(filter(None, (transcript(raw.turns[len(shared) :]), raw.passage))))
+            for raw in raw_items
+        ]
+    return raw_items, transcript(shared), notes
+
+
+def _repeats(items: list[Item]) -> list[str]:
+    """A note on the items that ask what an earlier one does."""
+    asked = {(item.passage, item.question, item.choices) for item in items}
+    keyed = {(item.passage, item.question, item.choices, item.answer, item.accepted) for item in items}
+    other = f", of which {len(keyed) - len(asked):,} with another answer" if len(keyed) > len(asked) else ""
+    repeats = len(items) - len(asked)
+    return [f"Items that repeat an earlier one, and are kept: {repeats:,}{other}."] if repeats else []
 
 
 def _check_one_kind(name: str, sources: list[Source]) -> None:

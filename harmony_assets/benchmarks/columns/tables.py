@@ -199,9 +199,18 @@ def _each_question(row: Row) -> list[Row]:
             if len(cells[column]) == count and plain(column) not in vocabulary.PASSAGE
         ]
         own = [{column: cells[column][at] for column in lists} for at in range(count)]
-    shared = {key: value for key, value in cells.items() if key not in lists}
+    return spread(row.place, {key: value for key, value in cells.items() if key not in lists}, own)
+
+
+def spread(place: str, shared: dict[str, Any], questions: list[dict[str, Any]]) -> list[Row]:
+    """A row for each question, with the `shared` cells. One that it hides is kept as outer.NAME."""
     ids = [key for key in shared if plain(key) in vocabulary.ID]
-    return [
-        Row(f"{row.place}, question {at}", shared | {key: f"{shared[key]}-{at}" for key in ids} | fields)
-        for at, fields in enumerate(own, 1)
-    ]
+    rows = []
+    for at, own in enumerate(questions, 1):
+        cells = {
+            f"outer.{key}" if key in own and key not in ids and isinstance(value, str) else key: value
+            for key, value in shared.items()
+        }
+        cells |= {key: f"{shared[key]}-{at}" for key in ids} | {str(key): value for key, value in own.items()}
+        rows.append(Row(f"{place}, question {at}", cells))
+    return rows

@@ -16,6 +16,11 @@ PASSAGE = _words(
     "passage passages passagetext context contexts article paragraph para story premise support background"
     " document scenario text reading dialogue abstract"
 )
+# These are looser, and count only in a benchmark's own file.
+CHAT = _words("messages conversation conversations")
+CLAIM = _words("hypothesis claim")  # the question, where a passage stands beside it
+BODY = _words("body")  # the passage, where none of the above is there
+LISTS = _words("items qas problems")  # of the questions on a passage
 CHOICES = _words(
     "questionchoices choices options answerchoices answeroptions endings candidates alternatives"
     " targetscores mc1targets multiplechoicetargets contextoptions"
@@ -59,4 +64,5 @@ PICTURE = re.compile(r"(image|img|picture|figure|audio|video)s?(\d*|url|path|fil
 ASIDE = re.compile(
     r".*(explanation|rationale|reason|solution|comment|remark|note|source|url|feedback|formula|answer|target|meta"
     r"|author|reviewer|difficulty|level|tags|date|canary|id).{0,2}|exp|cot.*|facts|evidence|decomposition"
+    r"|.*(analysis|reasoning|justification|derivation|workings?|steps|equations?|proof|licen[cs]e|解析|解释|详解)"
 )
