@@ -1,5 +1,6 @@
 """The entry point: which commands there are, and how an error ends one."""
 
+import errno
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -116,6 +117,11 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="harmony")
     except HarmonyError as error:
         say(f"Error: {error}", "red")
+        sys.exit(1)
+    except OSError as error:
+        if not (error.filename and error.errno in (errno.EACCES, errno.EROFS)):
+            raise
+        say(f"Error: Cannot use {error.filename}: {error.strerror}.\nCheck its permissions.", "red")
         sys.exit(1)
     except MemoryError as error:
         error.__traceback__ = error.__context__ = None  # their frames hold the memory

@@ -72,7 +72,7 @@ def _render(
     """The report or the cards. Only the whole report is also kept in the workspace and in MLflow."""
     from harmony_assets.defs.runner import refresh_report
 
-    if not (models or benchmarks or card) and text:
+    if text and not (models or benchmarks or card or session.store.read_only):
         page, logged = refresh_report(session)
         if not logged:
             say(

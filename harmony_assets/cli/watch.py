@@ -27,6 +27,7 @@ _LISTED = 30
 def init() -> None:
     """Write a commented harmony.toml into the workspace."""
     workspace = Workspace.find()
+    workspace.require_writable()
     workspace.create()
     try:
         with workspace.config_file.open("xb") as file:
@@ -53,6 +54,7 @@ def up(
     from harmony_assets.pipeline.session import Session
 
     session = Session()
+    session.workspace.require_writable()
     check_audit_names(session.config.audit)
     say(f"Starting, with the workspace {session.workspace.home} …")
     try:
@@ -103,6 +105,7 @@ def watch(
         queue = tick(session, scope=scope, save=False, patient=False, retry=retry)
         _print_work(queue, survey_logs(session, retry=retry, patient=False), as_json=as_json)
         return
+    session.workspace.require_writable()
     reported: set[str] = set()
     while True:
         with showing_progress(session):
@@ -158,7 +161,6 @@ def status(as_json: options.Json = False) -> None:
     """Show what is watched, queued and failed, and why."""
     from harmony_assets.pipeline.session import Session
     from harmony_assets.store import outbox
-    from harmony_assets.store.locks import is_held
     from harmony_assets.tracking.links import delivery_target
     from harmony_assets.watch.logs import survey_logs
     from harmony_assets.watch.queue import tick
@@ -168,7 +170,7 @@ def status(as_json: options.Json = False) -> None:
     undelivered = outbox.pending(session.store, delivery_target(session.workspace))
     report = {
         "workspace": str(session.workspace.home),
-        "up": is_held(session.store.lock("up")),
+        "up": session.store.is_locked("up"),
         "watched": [
             *(f"models:/{model.name}" for model in settings.models),
             *(folder.path for folder in settings.folders),
@@ -200,6 +202,8 @@ def status(as_json: options.Json = False) -> None:
         print_json(report)
     else:
         _print_status(report)
+        if session.store.read_only:
+            say("The workspace is read-only: its results can be read, and none added.", "dim")
 
 
 def _print_status(report: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from harmony_assets.analysis.base import Analysis, is_due, stored_findings
+from harmony_assets.analysis.base import Analysis, is_due, run_analysis, stored_findings
 from harmony_assets.analysis.model_facts import show_facts
 from harmony_assets.analysis.subject import Subject, subject_of
 from harmony_assets.audits.registry import enabled_audits
@@ -71,6 +71,7 @@ class Runner:
         if self._instance is None:
             from harmony_assets.defs.instance import open_instance
 
+            self.session.workspace.require_writable()
             self._instance = self._opened.enter_context(open_instance(self.session.workspace))
         return self._instance
 
@@ -105,7 +106,7 @@ class Runner:
     def finish(self) -> list[str]:
         """Deliver to MLflow, and publish the store. Returns why MLflow still lacks something, if it does."""
         self.session.lease.release()
-        problems = deliver(self.session)
+        problems = [] if self.session.store.read_only else deliver(self.session)
         self.session.store.publish()
         return problems
 
@@ -184,6 +185,8 @@ class AuditOutcome:
 def audit_pair(session: Session, pair: Pair) -> AuditOutcome:
     """Bring every enabled audit of a scored pair up to date, and read their findings."""
     audits, subject, failure = enabled_audits(session.config.audit), subject_of(session, pair), None
+    if session.store.read_only:
+        return AuditOutcome({audit.name: run_analysis(audit, subject).findings for audit in audits}, None, [])
     with Runner(session) as runner:
         if due := [audit.name for audit in audits if is_due(audit, subject)]:
             failure = runner.materialize([pair], due)[pair]
@@ -194,6 +197,8 @@ def audit_pair(session: Session, pair: Pair) -> AuditOutcome:
 
 def refresh_study(session: Session, study: Analysis[Session]) -> Findings:
     """Bring a study up to date, and read its findings. If MLflow lacks them, their last note says why."""
+    if session.store.read_only:
+        return run_analysis(study, session).findings
     with Runner(session) as runner:
         if is_due(study, session):
             runner.materialize_study(study.name)

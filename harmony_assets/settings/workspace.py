@@ -9,6 +9,20 @@ from harmony_assets.errors import HarmonyError
 _PACKAGE_PARENT = Path(__file__).resolve().parents[2]
 
 
+class ReadOnlyError(HarmonyError):
+    def __init__(self, home: Path) -> None:
+        super().__init__(
+            f"The workspace {home} is read-only, and this needs to write to it. Nothing was changed.\n"
+            "Set HARMONY_HOME to a folder that you can write to, such as a copy of this one."
+        )
+
+
+def is_read_only(home: Path) -> bool:
+    """Whether the workspace's store cannot be changed, be it for its permissions or for its file system."""
+    places = home, home / "store", home / "store" / "locks", home / "store" / "live.duckdb"
+    return any(os.access(place, os.F_OK) and not os.access(place, os.W_OK) for place in places)
+
+
 @dataclass(frozen=True)
 class Workspace:
     """Where the store, the settings, MLflow and Dagster are. Nothing depends on the working directory."""
@@ -57,6 +71,14 @@ class Workspace:
     @property
     def logs(self) -> Path:
         return self.home / "logs"
+
+    @property
+    def read_only(self) -> bool:
+        return is_read_only(self.home)
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise ReadOnlyError(self.home)
 
     def create(self) -> None:
         try:

@@ -186,14 +186,17 @@ class ArrayCache:
         self.prepare()
         return before != after
 
+    @property
+    def is_prepared(self) -> bool:
+        return bool(self.distributions("none"))
+
     def prepare(self) -> None:
         """Write one empty file, since DuckDB refuses a view over a glob that matches nothing."""
-        empty = self.distributions("none")
-        if not len(empty):
+        if not self.is_prepared:
             import numpy as np
 
             with using_cache(self.folder):
-                _write(empty.folder, 0, np.empty((0, 1), dtype=np.float32))
+                _write(self.distributions("none").folder, 0, np.empty((0, 1), dtype=np.float32))
 
 
 def _write(folder: Path, start: int, block: "Floats") -> None:

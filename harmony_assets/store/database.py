@@ -16,10 +16,12 @@ from duckdb import DuckDBPyConnection as Connection
 from filelock import FileLock
 
 from harmony_assets.errors import HarmonyError, TransientError
+from harmony_assets.settings.workspace import ReadOnlyError, is_read_only
 from harmony_assets.store import schema
 from harmony_assets.store.arrays import ArrayCache
 from harmony_assets.store.files import DiskFullError, atomic_write, is_disk_full
-from harmony_assets.store.locks import Held, Holds
+from harmony_assets.store.locks import Held, Holds, is_held
+from harmony_assets.store.read_only import copy_of, is_locked
 
 OFFLINE: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -31,9 +33,10 @@ _BYTES_A_SECOND = 20_000_000  # the most that a batch spends on copies, on avera
 
 
 class Store:
-    """A workspace's results and its cache of arrays."""
+    """A workspace's results and its cache of arrays. A read-only workspace's are read from a copy."""
 
     def __init__(self, home: Path) -> None:
+        self._home, self.read_only = home, is_read_only(home)
         self.snapshot = home / "harmony.duckdb"
         self.arrays = ArrayCache(home / "cache")
         self._live = home / "store" / "live.duckdb"
@@ -46,6 +49,15 @@ class Store:
         self._shared = threading.local()  # the connection of `transaction` or `reading`
         self.recent: dict[str, object] = {}  # the last few large records that were read, by their ids
         self.spans: dict[tuple[str, str], dict[tuple[str, ...], tuple[int, ...]]] = {}  # see rows_of
+        if self.read_only:
+            self._use_copy()
+
+    def _use_copy(self) -> None:
+        self._copy = copy_of(self._live, self.snapshot, self._locks / "store.lock")
+        self._live = self.snapshot = self._copy.file
+        self._locks, self._rewrite_wanted = self._copy.folder / "locks", self._copy.folder / "rewrite-wanted"
+        if not self.arrays.is_prepared:
+            self.arrays = ArrayCache(self._copy.folder / "cache")
 
     @property
     def exists(self) -> bool:
@@ -55,10 +67,18 @@ class Store:
         """A lock across processes, which a killed one gives up."""
         return FileLock(self._locks / f"{name}.lock", poll_interval=0.01)
 
+    def is_locked(self, name: str) -> bool:
+        """Whether a live process holds that lock. In a read-only workspace, it is one of its owner's."""
+        if self.read_only:
+            return is_locked(self._home / "store" / "locks" / f"{name}.lock")
+        return is_held(self.lock(name))
+
     @contextmanager
     def hold(self, *names: str) -> Iterator[None]:
         """Mark names and ids as in use, so that they are not forgotten meanwhile."""
         with ExitStack() as stack:
+            if self.read_only:
+                raise ReadOnlyError(self._home)
             with self._explained():
                 stack.enter_context(self._holds.hold(*names))
             yield
@@ -78,17 +98,23 @@ class Store:
             yield db
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """One transaction: all of it is stored, or none."""
+    def write(self, *, derived: bool = False) -> Iterator[Connection]:
+        """One transaction: all of it is stored, or none.
+
+        A read-only workspace refuses it, unless it is `derived`: worked out from what is stored, and so no
+        loss if it lasts only as long as this process.
+        """
         if shared := getattr(self._shared, "db", None):
             yield shared
             return
+        if self.read_only and not derived:
+            raise ReadOnlyError(self._home)
         with self._exclusive(), self._writing() as db:
             yield db
 
-    def transaction(self) -> AbstractContextManager[None]:
+    def transaction(self, *, derived: bool = False) -> AbstractContextManager[None]:
         """The reads and writes inside are one transaction. Take no other lock there: it could deadlock."""
-        return self._sharing(self.write())
+        return self._sharing(self.write(derived=derived))
 
     def reading(self) -> AbstractContextManager[None]:
         """As `transaction`, for reads alone. Opening the file costs more than most queries."""
@@ -173,7 +199,7 @@ class Store:
             version, _ = schema.stored_format(db)
             current = schema.is_current(db, views)
         if not current:
-            if 0 < version < len(schema.MIGRATIONS):
+            if 0 < version < len(schema.MIGRATIONS) and not self.read_only:
                 self._connect(read_only=False).close()  # folds the journal in
                 with atomic_write(self._live.with_name(f"format-{version}.duckdb")) as draft:
                     shutil.copy2(self._live, draft)

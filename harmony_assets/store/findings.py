@@ -81,7 +81,7 @@ def save_findings(store: Store, topic: Topic, cache_key: str, findings: Findings
         "announced": False,
         "delivered_to": None,
     }
-    with store.write() as db:
+    with store.write(derived=True) as db:
         db.execute(f"DELETE FROM internal.finding_rows WHERE {_THIS}", topic.key)
         append(db, "finding_rows", rows, **vars(topic))
         put(db, "findings", vars(topic) | head)

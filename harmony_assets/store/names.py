@@ -68,7 +68,7 @@ def show_facts(store: Store, rows: Sequence[Row]) -> None:
     with store.read() as db:
         shown = fetch(db, "FROM internal.model_facts")
     if {row["name"]: row for row in shown} != {row["name"]: row for row in rows}:
-        with store.write() as db:
+        with store.write(derived=True) as db:
             db.execute("DELETE FROM internal.model_facts")
             append(db, "model_facts", rows)
 

@@ -6,7 +6,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, redirect_stdout
+from contextlib import closing, contextmanager, nullcontext, redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -37,7 +37,8 @@ def connect(workspace: Workspace) -> MlflowClient:
     """Return a client that is known to work. The workspace's own store is created on first use."""
     uri = workspace.mlflow_uri
     # Under a lock: two processes that create one SQLite store at once both crash.
-    with mlflow_errors(uri), FileLock(workspace.mlflow_folder / "store.lock"):
+    lock = nullcontext() if workspace.read_only else FileLock(workspace.mlflow_folder / "store.lock")
+    with mlflow_errors(uri), lock:
         if uri.startswith(("http://", "https://")):
             _probe(uri)
         if uri.startswith("postgres"):
@@ -173,7 +174,7 @@ def _follow_move(workspace: Workspace) -> None:
     """Rewrite the store's artifact locations if the workspace has moved, since they are absolute."""
     marker, root = workspace.mlflow_folder / "artifact-root", artifact_root(workspace) or ""
     before = marker.read_text() if marker.exists() else ""
-    if before == root:
+    if before == root or workspace.read_only:
         return
     if before:
         with closing(sqlite3.connect(workspace.mlflow_folder / "mlflow.db")) as db, db:

@@ -31,6 +31,8 @@ def delivery_target(workspace: Workspace) -> str:
     if workspace.tracking_uri:
         return without_password(workspace.tracking_uri)
     marker = workspace.mlflow_folder / "identity"
+    if workspace.read_only:
+        return f"workspace:{marker.read_text() if marker.exists() else ''}"
     with FileLock(marker.with_suffix(".lock")):
         if not marker.exists() or not marker.read_text():
             marker.write_text(uuid.uuid4().hex)

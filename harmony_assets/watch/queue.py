@@ -15,7 +15,6 @@ from harmony_assets.ids import content_id
 from harmony_assets.pipeline.benchmarks import check_benchmark
 from harmony_assets.pipeline.session import Session
 from harmony_assets.store import watched
-from harmony_assets.store.locks import is_held
 from harmony_assets.store.watched import Entry, State
 from harmony_assets.watch.candidates import (
     LOGS_PREFIX,
@@ -181,7 +180,7 @@ def settings_stamp(session: Session, candidate: Candidate) -> str:
 
 
 def is_being_scored(session: Session, source: str) -> bool:
-    return is_held(session.store.lock(lock_name(source)))
+    return session.store.is_locked(lock_name(source))
 
 
 def count_start(session: Session, candidate: Candidate) -> None:

@@ -105,7 +105,7 @@ def find_spots(session: Session, pair: SearchInputs) -> bool:
         if known and known.verdict and not stale:
             return False
         search = _search(session, pair, voters, others) if stale else None
-        with store.transaction():
+        with store.transaction(derived=True):
             if search:
                 spots.save_search(store, pair.key, cache_key, [other.pass_id for other in others], search)
             _conclude(session, pair)
