@@ -85,7 +85,7 @@ def _is_large_grid(results: list[Result]) -> bool:
 
 def _show_pair(result: Result) -> None:
     print_result(result, whole=True)
-    if result.by_group:
+    if result.by_group and result.by_group.subdomains:
         line()
         print_subdomains(result.by_group, "group", whole=True)
     facts = (

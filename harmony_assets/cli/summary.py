@@ -95,7 +95,7 @@ def print_result(result: Result, *, whole: bool) -> None:
     if result.weakest:
         interval = span(result.weakest_interval, ".0%")
         line(f"  Weakest   {_weakest(result)}; 95% interval {interval}, as the worst of {result.k}")
-    if groups := result.by_group:
+    if (groups := result.by_group) and groups.harmony is not None:
         line(
             f"  Groups    Harmony {number(groups.harmony)} over {groups.k} groups, {groups.verdict}; "
             f"weakest {_weakest(groups)}"

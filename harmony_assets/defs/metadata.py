@@ -138,7 +138,7 @@ def of_result(result: Result) -> Metadata:
         values["chance band"] = tables.span(result.chance_band)
         values["subdomains"] = table(tables.subdomain_rows(result))
         values["plot"] = image(plot_subdomains(result))
-    if result.by_group:
+    if result.by_group and result.by_group.subdomains:
         values["group harmony"] = result.by_group.harmony
         values["groups"] = table(tables.subdomain_rows(result.by_group))
     return _defined(values | {"subdomain source": result.subdomain_source, "settings": result.settings})

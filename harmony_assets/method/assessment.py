@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import betaincinv, chdtri, ndtri, softmax
 
 from harmony_assets.method.arrays import Floats, Ints
+from harmony_assets.method.divisions import why_untested
 from harmony_assets.method.entropy import balance, harmony_ascent, harmony_value, performance_masses
 from harmony_assets.method.sample import Sample, shuffled_performance, summarise
 from harmony_assets.method.settings import StatisticsSettings
@@ -71,16 +72,18 @@ def assess(
     with -1 for those left out. Any of `caveats` forbids the verdict `even`. All arrays have shape (n,).
     """
     sample = summarise(scores, labels, families)
+    untested = why_untested(sample.sizes.tolist())
     result = Harmony(
         k=sample.k,
         n=sample.n,
         mean=sample.mean,
         verdict="inconclusive",
-        reason="Harmony compares subdomains, and all the items are in one.",
+        reason=untested or "Harmony compares subdomains, and all the items are in one.",
         caveats=tuple(caveats),
     )
-    if sample.k == 1:
-        return replace(result, subdomains=tuple(_subdomains(sample, [False], settings.bandwidth)))
+    if sample.k == 1 or untested:
+        subdomains = _subdomains(sample, [False] * sample.k, settings.bandwidth)
+        return replace(result, subdomains=tuple(subdomains[i] for i in np.argsort(sample.labels)))
 
     shuffling, drawing = np.random.default_rng(settings.seed).spawn(2)
     shuffled = shuffled_performance(sample, settings.permutations, shuffling)

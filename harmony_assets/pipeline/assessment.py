@@ -1,5 +1,6 @@
 """The assessment: scores and subdomains give a result, and the pair points to it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +11,9 @@ from harmony_assets.benchmarks.items import Item
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
 from harmony_assets.method.arrays import Floats, Ints
+from harmony_assets.method.divisions import why_untested
 from harmony_assets.method.settings import METHOD_VERSION, StatisticsSettings
+from harmony_assets.pipeline.given_sets import BROADER_GROUPS
 from harmony_assets.pipeline.plan import Plan
 from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.store import outbox, passes, results, subdomains
@@ -136,7 +139,9 @@ def _outcome(
         _values(measured), chance, predictions, answers, clusters, plan.config.statistics.material_spread
     )
     ties = sum(mark.tied for mark in marks[plan.accuracy])
+    untested = "groups" in plan.sets and why_untested(Counter(item.group for item in items).values())
     sentences = {
+        "untested_groups": untested and f"{untested} {BROADER_GROUPS}",
         "truncated": outputs.truncated
         and f"{outputs.truncated:,} of {len(items):,} prompts were too long, and were cut from the left.",
         "unparsed": outputs.unparsed

@@ -1,6 +1,7 @@
 """Subdomains that are given and not found: the data's groups, or a frozen set laid over the items."""
 
 import difflib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import canonical_json, content_id
+from harmony_assets.method.divisions import why_too_fine
 from harmony_assets.store import frozen as stored
 from harmony_assets.store.database import Store
 from harmony_assets.store.frozen import (
@@ -20,10 +22,11 @@ from harmony_assets.store.subdomains import Member, Subdomain, SubdomainSet, gro
 
 GROUPS = "groups"  # stands for them wherever a frozen set can be named
 NO_GROUP = "(no group)"
+BROADER_GROUPS = "Give --group-column a column with fewer values."
 
 
 def group_set(items: Sequence[Item], item_set_id: str) -> SubdomainSet:
-    """The items' groups as a subdomain set. With fewer than two, it has only the reason why not."""
+    """The items' groups as a subdomain set. If they divide nothing, it has only the reason why not."""
     groups = [item.group or NO_GROUP for item in items]
     numbers = {name: number for number, name in enumerate(sorted(set(groups)))}
     identity = group_set_id(item_set_id), item_set_id, None, "{}"
@@ -31,15 +34,19 @@ def group_set(items: Sequence[Item], item_set_id: str) -> SubdomainSet:
         lack = "have no groups" if NO_GROUP in numbers else "are all in one group"
         reason = f"These scores came without distributions, and the items {lack}: use --subdomains-from."
         return SubdomainSet(*identity, absent_reason=reason)
+    if too_fine := why_too_fine(Counter(groups).values()):
+        return SubdomainSet(*identity, absent_reason=f"{too_fine} {BROADER_GROUPS}")
     members = [Member(numbers[group], position) for position, group in enumerate(groups)]
     return SubdomainSet(*identity, [Subdomain(name) for name in numbers], members)
 
 
 def required_groups(benchmark: str, items: Sequence[Item], item_set_id: str) -> SubdomainSet:
-    """As `group_set`, but fewer than two groups are an error."""
+    """As `group_set`, but groups that divide nothing are an error."""
     groups = group_set(items, item_set_id)
     if not groups.members:
-        raise HarmonyError(f"{benchmark} has fewer than two groups.\nUse other subdomains than {GROUPS}.")
+        too_fine = why_too_fine(Counter(item.group or NO_GROUP for item in items).values())
+        why = f"{benchmark}: {too_fine}" if too_fine else f"{benchmark} has fewer than two groups."
+        raise HarmonyError(f"{why}\nUse other subdomains than {GROUPS}.")
     return groups
 
 

@@ -20,13 +20,17 @@ from harmony_assets.records import Result, SubdomainResult
 
 _LABEL_PIXELS = 22
 _MOST_CHANGES = 30
+_MOST_PARTS = 100  # the figure grows by a row for each
 
 
 def plot_subdomains(result: Result) -> bytes:
     """Each subdomain's score with its interval, the weakest on top, against the mean and chance."""
+    parts = result.weakest_first
+    cut = f"; the weakest {_MOST_PARTS} of {len(parts):,}" if len(parts) > _MOST_PARTS else ""
     return _plot_subdomains(
-        tuple(result.weakest_first[::-1]),
-        f"{_short(result.model, 45)} on {_short(result.benchmark, 35)}\nHarmony {number(result.harmony)}",
+        tuple(parts[:_MOST_PARTS][::-1]),
+        f"{_short(result.model, 45)} on {_short(result.benchmark, 35)}\n"
+        f"Harmony {number(result.harmony)}{cut}",
         score_name(result),
         result.metrics[result.metric],
         result.chance,

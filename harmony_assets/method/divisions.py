@@ -1,0 +1,25 @@
+"""Which divisions of the items can be tested. It needs no SciPy, since planning a pair asks."""
+
+from collections.abc import Collection
+
+ALWAYS_ALONE = 20  # so many items may be alone in their groups, as in a small sample of many subjects
+MOST_PARTS = 2000  # the test holds several arrays of shuffles × parts: 0.4 MB a part, by default
+
+
+def why_too_fine(sizes: Collection[int]) -> str | None:
+    """Why groups of these sizes are no division at all, if they are not: ids or titles, say.
+
+    >>> why_too_fine([1] * 30 + [10]), why_too_fine([1] * 30 + [40])
+    ('Of the 40 items, 30 are alone in their group, so the groups cannot be compared.', None)
+    """
+    n, alone = int(sum(sizes)), sum(size == 1 for size in sizes)
+    if alone > max(ALWAYS_ALONE, n / 2):
+        return f"Of the {n:,} items, {alone:,} are alone in their group, so the groups cannot be compared."
+    return None
+
+
+def why_untested(sizes: Collection[int]) -> str | None:
+    """Why parts of these sizes get no H and no test, if they do not."""
+    if len(sizes) > MOST_PARTS and not why_too_fine(sizes):
+        return f"There are {len(sizes):,} groups, and at most {MOST_PARTS:,} can be tested."
+    return why_too_fine(sizes)
