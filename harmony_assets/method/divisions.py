@@ -2,18 +2,19 @@
 
 from collections.abc import Collection
 
-ALWAYS_ALONE = 20  # so many items may be alone in their groups, as in a small sample of many subjects
+# In a small sample of many subjects, so many items may be alone in their groups: most of them, or all.
+MOSTLY_ALONE, ALL_ALONE = 100, 20
 MOST_PARTS = 2000  # the test holds several arrays of shuffles × parts: 0.4 MB a part, by default
 
 
 def why_too_fine(sizes: Collection[int]) -> str | None:
     """Why groups of these sizes are no division at all, if they are not: ids or titles, say.
 
-    >>> why_too_fine([1] * 30 + [10]), why_too_fine([1] * 30 + [40])
-    ('Of the 40 items, 30 are alone in their group, so the groups cannot be compared.', None)
+    >>> why_too_fine([1] * 300 + [100]), why_too_fine([1] * 30 + [10])
+    ('Of the 400 items, 300 are alone in their group, so the groups cannot be compared.', None)
     """
     n, alone = int(sum(sizes)), sum(size == 1 for size in sizes)
-    if alone > max(ALWAYS_ALONE, n / 2):
+    if alone > max(MOSTLY_ALONE, n / 2) or alone == n > ALL_ALONE:
         return f"Of the {n:,} items, {alone:,} are alone in their group, so the groups cannot be compared."
     return None
 

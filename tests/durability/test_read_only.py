@@ -88,7 +88,9 @@ def test_a_released_store_is_upgraded_and_read_without_a_write(tmp_path, cli):
     assert (tmp_path / "report.html").stat().st_size > 10**5
 
 
-@pytest.mark.parametrize("mounted", [False, True], ids=["permissions", "file system"])
+@pytest.mark.parametrize(
+    "mounted", [pytest.param(False, marks=pytest.mark.slow), True], ids=["permissions", "file system"]
+)
 def test_what_reads_works_and_what_writes_gets_one_message(home, tmp_path, tiny, quiz, mounted):
     (home / "harmony.toml").write_text('[watch]\nbenchmarks = ["quiz"]\n[[watch.models]]\nname = "tuned"\n')
     (table := tmp_path / "scores.csv").write_text("item,score\n1,1\n2,0\n")
