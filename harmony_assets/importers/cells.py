@@ -5,21 +5,62 @@ import math
 import re
 import unicodedata
 from decimal import Decimal
+from statistics import fmean
 from typing import Any
 
+from harmony_assets.benchmarks.columns.cells import literal
 from harmony_assets.tabular.numbers import parse_number
+from harmony_assets.tabular.scales import FRACTION, Scale
 from harmony_assets.tabular.table import BadRow, Number, Unreadable, is_blank, quoted, text
 
 _WORDS = {
     **dict.fromkeys(("true", "yes", "correct", "right", "pass", "passed", "✓", "✔", "✅"), 1.0),
     **dict.fromkeys(("false", "no", "incorrect", "wrong", "fail", "failed", "✗", "✘", "❌"), 0.0),
 }
-_ABSENT = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "–", "—", "\\n"))
+ABSENT = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "–", "—", "\\n"))
 _FRACTION = re.compile(r"(\d{1,9}) ?/ ?([1-9]\d{0,8})")
+_ANY_NUMBER = Scale(0, 1e12)
 
 
-def score(value: Any, full: float | None) -> float | None:
-    """A cell's score from 0 to 1, or None where there is no result. `full` scales bare numbers only."""
+def score(value: Any, scale: Scale | None) -> float | None:
+    """A cell's score from 0 to 1, or None where there is no result. A list of samples gives their mean."""
+    if (values := samples(value)) is None:
+        return _one_score(value, scale)
+    scores = [own for one in values if (own := _one_score(one, scale)) is not None]
+    return fmean(scores) if scores else None
+
+
+def samples(value: Any) -> list[Any] | None:
+    """The list in a cell of scores, or None if the cell holds no list."""
+    is_list = isinstance(value, list) or (isinstance(value, str) and value.lstrip().startswith("["))
+    return listed(value) if is_list else None
+
+
+def is_sentinel(value: Any, scale: Scale | None) -> bool:
+    """Whether it is the -1 that judges write where they gave no score. That needs a given scale."""
+    if scale is None or min(scale.worst, scale.best) < 0:
+        return False
+    return (number := parse_number(value)) is not None and number.value == -1
+
+
+def is_verdict(value: Any) -> bool:
+    """Whether a cell says right or wrong, as 1 or 0 or in words, or is empty."""
+    try:
+        return _one_score(value, None) in (0, 1, None)
+    except BadRow:
+        return False
+
+
+def may_be_a_score(value: Any) -> bool:
+    """Any number counts, so that a column of percentages is refused and not passed over."""
+    try:
+        return _one_score(value, _ANY_NUMBER) is not None
+    except BadRow:
+        return False
+
+
+def _one_score(value: Any, scale: Scale | None) -> float | None:
+    """`scale` applies to bare numbers, and to 4/5 where 5 is its best."""
     if isinstance(value, Unreadable):
         raise BadRow(value.why)
     if is_blank(value):
@@ -27,27 +68,31 @@ def score(value: Any, full: float | None) -> float | None:
     if isinstance(value, bool):
         return float(value)
     if isinstance(value, Number) and value.written.endswith("%"):
-        return _share(value, value.written)
+        return _share(value, FRACTION, value.written)
+    if is_sentinel(value, scale):
+        return None
     if isinstance(value, int | float | Decimal):
-        return _share(float(Decimal(value)) / (full or 1), value)
+        return _share(float(Decimal(value)), scale, value)
+    if isinstance(value, list | dict):
+        raise BadRow(f"{quoted(value)} is not a score, nor a list of scores")
     written = unicodedata.normalize("NFKC", text(value, "the score")).strip().lower()
-    if written in _ABSENT:
+    if written in ABSENT:
         return None
     if written in _WORDS:
         return _WORDS[written]
     if parts := _FRACTION.fullmatch(written):
-        return _share(int(parts[1]) / int(parts[2]), value)
+        best = int(parts[2])
+        return _share(int(parts[1]), scale if scale and scale.best == best else Scale(0, best), value)
     if (number := parse_number(written)) and not number.annotated:
-        return _share(number.value / (100 if number.percent else full or 1), value)
+        return _share(number.value, Scale(0, 100) if number.percent else scale, value)
     raise BadRow(f"{quoted(value)} is not a score (a number from 0 to 1, a percentage, true or false)")
 
 
-def _share(share: float, written: object) -> float:
-    if not is_share(share):
-        raise BadRow(
-            f"the score {quoted(written)} is not between 0 and the full score "
-            "(which is 1, unless --score-max gives another, such as 100)"
-        )
+def _share(number: float, scale: Scale | None, written: object) -> float:
+    if not is_share(share := (scale or FRACTION).share(number)):
+        other = "--scale gives another, such as 1-5, and --score-max another full score, such as 100"
+        other = "give the scale, as in --scale 0-1, if -1 stands for no score" if number == -1 else other
+        raise BadRow(f"the score {quoted(written)} is not on the scale from {scale or FRACTION} ({other})")
     return min(1.0, max(0.0, float(share)))
 
 
@@ -57,6 +102,26 @@ def label(value: Any) -> str:
         return str(int(value))
     written = unicodedata.normalize("NFC", text(value, "it"))
     return written[:-2] if written.endswith(".0") and written[:-2].isdecimal() else written
+
+
+def as_list(value: Any) -> list[Any]:
+    """A cell's values: those of its list, or else itself. "[1, 2]" is one answer, and "['a', 'b']" two."""
+    held = literal(value)
+    if isinstance(held, list) and (held is value or (held and all(isinstance(one, str) for one in held))):
+        return held
+    return [value]
+
+
+def labels(value: Any) -> tuple[str, ...]:
+    """The answers in a cell, which may hold one or a list. Objects are none."""
+    return tuple(filter(None, (label(one) for one in as_list(value) if not isinstance(one, list | dict))))
+
+
+def name(value: Any) -> str:
+    """A cell that must name something, such as a model."""
+    if not (written := text(value, "it")):
+        raise BadRow("it is empty")
+    return written
 
 
 def listed(value: Any) -> list[Any]:

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import shlex
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,11 +20,14 @@ Json = dict[str, Any]
 STAMP = r"\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(?:\.\d+)?"
 WAIT_OR_COPY = "If it is still being written, wait; else copy it again."
 CUT_SHORT = "The last line is cut short, and is left out"
-Kind = Literal["lm-eval", "inspect", "lighteval", "helm", "results", "table"]
+Kind = Literal["lm-eval", "inspect", "lighteval", "helm", "promptfoo", "results", "table"]
 _HEAD = 2**17  # bytes
 _BY_KEYS: tuple[tuple[Kind, tuple[str, ...]], ...] = (
     ("helm", (r'"adapter_spec"\s*:', r'"request_states"\s*:')),
     ("inspect", (r'"eval"\s*:\s*\{', r'"task_id"\s*:', r'"status"\s*:')),
+    ("promptfoo", (r'\A\s*\{\s*"evalId"\s*:', r'"results"\s*:\s*\{')),
+    ("promptfoo", (r'\A\s*\{\s*"results"\s*:\s*\{\s*"(version"\s*:\s*\d|results"\s*:\s*\[)',)),
+    ("promptfoo", (r'"provider"\s*:\s*\{\s*"id"', r'"(testIdx|gradingResult)"\s*:', r'"success"\s*:')),
     ("results", (r'\A\s*\{\s*"(results|config_general)"\s*:\s*\{',)),
     ("lm-eval", (r'"doc_id"\s*:', r'"doc"\s*:\s*\{', r'"(filtered_)?resps"\s*:')),
     ("results", (r'"results"\s*:\s*\{', r'"(versions|configs?|config_general)"\s*:\s*\{')),
@@ -99,7 +103,15 @@ def item_group(doc: Mapping[str, Any], asked: str | None) -> str | None:
             f'The log\'s items have no field "{asked}".\n'
             f"Give --group-column one of: {', '.join(doc) or 'none'}."
         )
-    return as_text(field(doc, [plain(asked)] if asked else vocabulary.GROUP)) or None
+    group = field(doc, [plain(asked)] if asked else vocabulary.GROUP)
+    if asked and isinstance(group, list) and len(group) == 1:
+        (group,) = group
+    if asked and group and isinstance(group, list | dict):
+        raise HarmonyError(
+            f'The field "{asked}" holds several values for an item, which can have only one group.\n'
+            f"Give --tag-column {shlex.quote(asked + ('.FIELD' if isinstance(group, dict) else ''))} instead."
+        )
+    return as_text(group) or None
 
 
 def comparable_settings(value: Any) -> Any:

@@ -1,18 +1,23 @@
 """What a person can say about a log or a table of results, where its reading is not plain."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
 
 from harmony_assets.benchmarks.options import TAG_FLAGS, option
+from harmony_assets.errors import HarmonyError
 
 
 @dataclass(frozen=True, kw_only=True)
 class LogOptions:
     metric: str | None = option("The metric that counts as accuracy.")
     filter: str | None = option("Which of lm-eval's filters, or of Inspect's scorers, to read.")
-    model_column: str | None = option("The column that names each row's model.")
+    model_column: str | None = option("The column that names each row's model, or several with commas.")
     model_columns: tuple[str, ...] | None = option("In a wide table, the models' columns, with commas.")
-    id_column: str | None = option("The column that names each item.")
-    score_column: str | None = option("The column of scores.")
+    transpose: bool | None = option("The rows are models, and the columns items.", flags=("--transpose",))
+    id_column: str | None = option("The column that names each item, or several with commas.")
+    sample_column: str | None = option("The column that tells an item's samples apart. They are averaged.")
+    score_column: str | None = option("The column of scores, or several with commas. A nested one is a.b.")
+    scale: str | None = option("A table's worst and best score, such as 1-5.")
     score_max: float | None = option("A table's full score where it is not 1, such as 100.")
     group_column: str | None = option("The column, or a log's field, with each item's group.")
     family_column: str | None = option("The column shared by items that were sampled together.")
@@ -22,8 +27,23 @@ class LogOptions:
     )
     question_column: str | None = option("The column with each item's question.")
     answer_column: str | None = option("The right answer's column.")
-    prediction_column: str | None = option("The column with the model's answer.")
+    prediction_column: str | None = option("The column with the model's answer, or one for each model.")
+    rationale_column: str | None = option("The column with a judge's reasons.")
     log_likelihoods_column: str | None = option("The column with a list of the choices' log-likelihoods.")
     sheet: str | None = option("The sheet of a workbook, or the list in a JSON file.")
     separator: str | None = option("What parts the cells of a CSV file: one character, or tab.")
     encoding: str | None = option("The file's encoding, such as cp1250 or shift_jis.")
+
+    def given(self) -> dict[str, str]:
+        """The flag of each option that was given, by the option's name."""
+        return {
+            own.name: next(iter(own.metadata["flags"]), "--" + own.name.replace("_", "-"))
+            for own in fields(self)
+            if getattr(self, own.name) not in (None, False, (), "")
+        }
+
+    def refuse(self, names: Iterable[str], where: str) -> None:
+        """Refuse any of these options that was given, since it would have no effect on `where`."""
+        given = self.given()
+        if flags := [given[name] for name in names if name in given]:
+            raise HarmonyError(f"{flags[0]} has no effect on {where}.\nLeave it out.")

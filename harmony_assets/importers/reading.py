@@ -14,13 +14,24 @@ from harmony_assets.importers.documents import STAMP, Kind, expecting_layout, ki
 from harmony_assets.importers.inspect_logs import inspect_log
 from harmony_assets.importers.logs import AggregatesOnly, Log, NotALog
 from harmony_assets.importers.options import LogOptions
-from harmony_assets.importers.tables import table_logs
+from harmony_assets.importers.promptfoo import promptfoo_logs
+from harmony_assets.importers.tables.columns import Columns, UnclearResults
+from harmony_assets.importers.tables.layouts import column_logs, table_logs
+from harmony_assets.importers.tables.reshaping import record_paths
 from harmony_assets.tabular.formats import SUFFIXES, suffix
-from harmony_assets.tabular.table import MAX_FILES, check_size
+from harmony_assets.tabular.table import MAX_FILES, Row, check_size
 
 Reader = Callable[[], Log | list[Log]]
 _HIDDEN = re.compile(r"[.~].*|__MACOSX|__pycache__|(readme|licen[cs]e)(\..*)?", re.IGNORECASE)
 _HELM_SCORES = ("per_instance_stats.json", "stats.json", "run_spec.json")
+_USED_BY = {  # the other options are for tables alone
+    "filter": ["lm-eval", "inspect"],
+    "group_column": ["lm-eval", "inspect", "promptfoo", "table"],
+    "family_column": ["promptfoo", "table"],
+    "question_column": ["promptfoo", "table"],
+    "answer_column": ["promptfoo", "table"],
+    "encoding": ["lm-eval", "inspect", "promptfoo", "table"],
+}
 _FOR_ITEMS = "For items, run lm-eval with --log_samples, or lighteval with --save-details."
 
 
@@ -54,9 +65,19 @@ def read_logs(path: Path, options: LogOptions) -> list[Log]:
             logs += result if isinstance(result, list) else [result]
     if not logs:
         raise _nothing_in(path, passed_over)
+    _check_used(path, logs, options)
     notes = [f"Not imported: {' '.join(str(fault).splitlines())}" for fault in passed_over[:5]]
     notes += [f"{len(passed_over) - 5:,} more are not imported."] if len(passed_over) > 5 else []
     return [replace(log, notes=(*log.notes, *notes)) for log in logs]
+
+
+def _check_used(path: Path, logs: Sequence[Log], options: LogOptions) -> None:
+    """Refuse an option that no reader of these logs has a use for."""
+    harnesses = dict.fromkeys(log.harness for log in logs)
+    own = (name for name in options.given() if name not in ("metric", "tag_columns"))
+    idle = [name for name in own if harnesses.keys().isdisjoint(_USED_BY.get(name, ["table"]))]
+    kinds = " and ".join("a table" if harness == "table" else f"{harness}'s logs" for harness in harnesses)
+    options.refuse(idle, f"{path}, which is read as {kinds}")
 
 
 def logs_and_faults(folder: Path, options: LogOptions) -> tuple[list[Log], list[HarmonyError]]:
@@ -68,7 +89,7 @@ def logs_and_faults(folder: Path, options: LogOptions) -> tuple[list[Log], list[
     if not faults:
         return logs, faults
     # These are read with other runs' files, so each is tried alone to find the ones at fault.
-    shared = (file for file in log_files(folder) if kind_of(file) not in ("table", "inspect"))
+    shared = (file for file in log_files(folder) if kind_of(file) not in ("table", "inspect", "promptfoo"))
     bad = {file: its_faults for file in shared if (its_faults := _tried(_readers(file, options))[1])}
     if bad:
         logs, faults = _tried(_readers(folder, options, skip=bad))
@@ -89,7 +110,9 @@ def _tried(readers: Iterator[Reader]) -> tuple[list[Log], list[HarmonyError]]:
     except HarmonyError as fault:
         faults.append(fault)
     return logs, [
-        fault for fault in faults if isinstance(fault, AggregatesOnly) or not isinstance(fault, NotALog)
+        fault
+        for fault in faults
+        if isinstance(fault, AggregatesOnly | UnclearResults) or not isinstance(fault, NotALog)
     ]
 
 
@@ -122,6 +145,7 @@ def _readers(path: Path, options: LogOptions, skip: Container[Path] = ()) -> Ite
     for file in files["results"]:
         if file.absolute() not in (path_used.absolute() for path_used in used if path_used):
             yield from _results_readers(file, options)
+    yield from (partial(promptfoo_logs, file, options) for file in files["promptfoo"])
     yield from (partial(_tables, file, path, options) for file in files["table"])
 
 
@@ -149,12 +173,17 @@ def _results_readers(file: Path, options: LogOptions) -> Iterator[Reader]:
     with expecting_layout("lm-eval", file):
         written = read_json(file, options.encoding)
         run = lm_eval.whole_run(file, written) if written.get("samples") else None
-    yield from lm_eval.run_readers(run, options) if run else [refuse]
+    if run:
+        yield from lm_eval.run_readers(run, options)
+    elif "versions" not in written and any(record_paths(written)):  # no harness's, but with results for items
+        yield partial(column_logs, Columns.of(str(file), [Row("the file", written)]), options)
+    else:
+        yield refuse
 
 
 def _tables(file: Path, path: Path, options: LogOptions) -> list[Log]:
     """A table's logs. In a folder, a table that names no model is called after its file."""
-    logs = table_logs(file, options)
+    logs = table_logs(file, options, alone=file == path)
     if file == path:
         return logs
     name = file.relative_to(path).with_name(Path(file.name.removesuffix(".gz")).stem).as_posix()

@@ -130,6 +130,28 @@ def test_a_log_that_was_cut_short_is_partial(tmp_path):
     )
 
 
+def test_a_judges_reasons_are_stored_and_shown_and_stay_out_of_mlflow_and_dagster(home, cli, sql, tmp_path):
+    rows = [{"id": at, "score": at + 1, "judgment": f"Quibble {at}."} for at in range(5)]
+    file = write_jsonl(tmp_path / "marks.jsonl", rows)
+    (result,) = cli("import", file, "-m", "m", "--scale", "1-5", "--private", "--json").json
+    assert result["accuracy"] == 0.5
+    assert sql("SELECT score, rationale FROM item_results WHERE item_id = '1'") == [
+        {"score": 0.25, "rationale": "Quibble 1."}
+    ]
+    for which in (["--item", "1"], ["--items"]):
+        assert "Quibble 1." in cli("show", "-m", "m", "-b", "marks", *which).out
+    files = [
+        path for name in ("mlflow", "dagster_home") for path in (home / name).rglob("*") if path.is_file()
+    ]
+    assert files
+    assert not [path for path in files if b"Quibble" in path.read_bytes()]
+    write_jsonl(file, [row | {"judgment": "Mended."} for row in rows])
+    import_logs(session := Session(), read_logs(file, LogOptions(scale="1-5")), ImportRequest(models=["m"]))
+    with session.store.read() as db:
+        assert db.sql("FROM internal.item_outputs WHERE rationale = 'Mended.'").fetchall()
+    session.lease.release()
+
+
 def test_a_refused_import_stores_nothing(cli, sql, quiz, tmp_path):
     rows = [{"model": "a", "item": row["id"], "score": 1, "group": row["group"]} for row in ROWS]
     rows += [row | {"model": "b", "item": ROWS[at - 1]["id"]} for at, row in enumerate(rows)]

@@ -18,9 +18,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harmony_assets.errors import HarmonyError
-from harmony_assets.importers.columns import read_columns
 from harmony_assets.importers.options import LogOptions
 from harmony_assets.importers.reading import read_logs
+from harmony_assets.importers.tables.columns import read_columns
 from harmony_assets.studies.leaderboard.aggregates.lm_eval import results_document
 from harmony_assets.tabular import documents
 from harmony_assets.tabular.formats import read_table

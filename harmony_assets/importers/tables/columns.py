@@ -1,41 +1,27 @@
-"""A table of results by column, and which column plays which part."""
+"""A table of results, held by column."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from harmony_assets.benchmarks.columns import vocabulary
 from harmony_assets.benchmarks.columns.tables import flattened
-from harmony_assets.benchmarks.columns.tags import is_well_known
 from harmony_assets.errors import HarmonyError
 from harmony_assets.importers.logs import NotALog
 from harmony_assets.importers.options import LogOptions
 from harmony_assets.tabular.arrow import parquet_batches
 from harmony_assets.tabular.formats import read_table, suffix
-from harmony_assets.tabular.grid import UNNAMED
-from harmony_assets.tabular.table import BadRow, holds_lists, plain
+from harmony_assets.tabular.table import BadRow, Row, plain
+from harmony_assets.text import some
 
 Value = TypeVar("Value")
 
-_USUAL = {  # as `plain` writes them; the first wins
-    "model": "model modelname modelid checkpoint llm system",
-    "id": "item itemid questionid qid docid sampleid instanceid exampleid problemid taskid id uid uuid"
-    " row index idx",
-    "benchmark": "benchmark dataset",
-    "protocol": "protocol",
-    "group": " ".join(vocabulary.GROUP) + " subtask subset",
-    "family": "family",
-    "question": "question questiontext text problem query prompt input",
-    "choices": "choices options",
-    "answer": "gold answerkey goldanswer correctanswer groundtruth target answer label reference",
-    "prediction": "prediction pred predicted predictedanswer modelanswer",
-    "response": "response output completion generation",
-    "log_likelihoods": "loglikelihoods logprobs lls",
-}
+FILE_OPTIONS = ("sheet", "separator", "encoding")
 _WANTED = "Give a harness's log, or a table of model, item and score."
-SCORES = ("score", "correct", "iscorrect", "correctness", "passed", "success", "acc", "accuracy")
-METRICS = ("accnorm", "accbytes", "acctokens", "accpmi", "exactmatch", "em", "f1", "pcorrect")
+
+
+class UnclearResults(NotALog):
+    """The table seems to hold results for items, and an option must say how to read them."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +32,42 @@ class Columns:
     cells: dict[str, list[Any]]  # by the name as written
     place: Callable[[int], str]
     notes: tuple[str, ...] = ()
+    fields: frozenset[str] = frozenset()  # the columns that were nested in another, called a.b
+    heeds: tuple[str, ...] = ()  # those of `FILE_OPTIONS` that have an effect on the file
+    unit: str = "column"  # what a column is in the file: a row, once the table is transposed
+    as_written: bool = True  # False if a harness's reader made the columns, so that users do not know them
+
+    @classmethod
+    def of(cls, source: str, rows: Sequence[Row], notes: Iterable[str] = ()) -> "Columns":
+        names = dict.fromkeys(name for row in rows for name in row.cells)
+        cells = {name: [row.cells.get(name) for row in rows] for name in names}
+        return cls(source, cells, lambda at: rows[at].place, tuple(notes))
 
     def __len__(self) -> int:
         return len(next(iter(self.cells.values()), ()))
+
+    @property
+    def outer(self) -> list[str]:
+        """The columns that are nested in no other."""
+        return [name for name in self.cells if name not in self.fields]
+
+    @property
+    def leaves(self) -> list[str]:
+        """The columns that have no other nested in them."""
+        holders = {name.rpartition(".")[0] for name in self.fields}
+        return [name for name in self.cells if name not in holders]
+
+    def adding(self, cells: Mapping[str, list[Any]], *notes: str) -> "Columns":
+        return replace(self, cells={**self.cells, **cells}, notes=(*self.notes, *notes))
+
+    def only(self, places: Sequence[int]) -> "Columns":
+        """The table cut down to these rows."""
+        cells = {name: [values[at] for at in places] for name, values in self.cells.items()}
+        return replace(self, cells=cells, place=lambda at: self.place(places[at]))
+
+    def distinct(self, names: Iterable[str]) -> int:
+        """How many different rows these columns have."""
+        return len(set(zip(*(map(str, self.cells[name]) for name in names), strict=True)))
 
     def find(self, asked: str, flag: str) -> str:
         """The column that the user named with `flag`, whatever its case and punctuation."""
@@ -59,8 +78,13 @@ class Columns:
             raise HarmonyError(f'{self.source} has no column "{asked}".\nGive {flag} one of: {self.names()}.')
         return matches[0]
 
+    def find_all(self, asked: Iterable[str], flag: str) -> list[str]:
+        """The columns that the user named with `flag`. Commas part them, unless a name has one."""
+        parts = (part for given in asked for part in ([given] if given in self.cells else given.split(",")))
+        return list(dict.fromkeys(self.find(part.strip(), flag) for part in parts))
+
     def names(self) -> str:
-        return ", ".join(list(self.cells)[:30])
+        return some(self.leaves, 30)
 
     def read(self, name: str, meaning: Callable[[Any], Value], advice: str = "") -> list[Value]:
         """The meaning of each cell, worked out once for each text or whole number."""
@@ -73,22 +97,19 @@ class Columns:
                 else:
                     values.append(known[cell] if cell in known else known.setdefault(cell, meaning(cell)))
         except BadRow as error:
-            where = f'{self.source}, {self.place(len(values))}, column "{name}"'
+            where = f'{self.source}, {self.place(len(values))}, {self.unit} "{name}"'
             raise HarmonyError(f"{where}: {error}.\nFix the cell{advice}.") from None
         return values
 
 
-def read_columns(path: Path, options: LogOptions) -> Columns:
-    """Read a table of results of any format, with nested fields flattened into columns."""
-    named = [value for role in (*_USUAL, "score") if (value := getattr(options, f"{role}_column", None))]
-    named += options.model_columns or ()
-    if not any("." in name for name in named) and (columns := _parquet(path)):
+def read_columns(path: Path, options: LogOptions, known: Collection[str]) -> Columns:
+    """Read a table of results of any format. Its header has one of the `known` names."""
+    if columns := _parquet(path):
         return columns
-    known = {*" ".join(_USUAL.values()).split(), *SCORES, *METRICS, *map(plain, named)}
     try:
         table = read_table(
             path,
-            lambda names: len(names) > 1 and not known.isdisjoint(map(plain, names)),
+            lambda names: len(names) > 1 and any(plain(name) in known for name in names),
             header=True,
             sheet=options.sheet,
             separator=options.separator,
@@ -102,13 +123,13 @@ def read_columns(path: Path, options: LogOptions) -> Columns:
         raise
     written = {name: name for row in table.rows for name in row.cells}
     if any(isinstance(cell, dict) for row in table.rows[:1] for cell in row.cells.values()):
-        table, written = flattened(table, named)
+        table, written = flattened(table, ())
     if broken := next((row for row in table.rows if row.problem), None):
-        fault = NotALog if known.isdisjoint(map(plain, written)) else HarmonyError
+        fault = HarmonyError if any(plain(name) in known for name in written) else NotALog
         raise fault(f"{path}, {broken.place}: {broken.problem}.\nFix it, or remove it.")
     rows = table.rows
     cells = {name: [row.cells.get(key) for row in rows] for key, name in written.items()}
-    return Columns(str(path), cells, lambda at: rows[at].place, table.notes)
+    return Columns(str(path), cells, lambda at: rows[at].place, table.notes, heeds=table.heeds)
 
 
 def _parquet(path: Path) -> Columns | None:
@@ -130,39 +151,3 @@ def _parquet(path: Path) -> Columns | None:
     except (pa.ArrowException, OSError, ValueError):
         return None
     return Columns(str(path), cells, lambda at: f"row {at + 1}")
-
-
-def find_roles(columns: Columns, options: LogOptions) -> dict[str, str]:
-    """The column that plays each part, where one does."""
-    roles = {
-        role: columns.find(asked, f"--{role.replace('_', '-')}-column")
-        for role in (*_USUAL, "score")
-        if (asked := getattr(options, f"{role}_column", None))
-    }
-    taken = {
-        *roles.values(),
-        *(columns.find(name, "--model-columns") for name in options.model_columns or ()),
-    }
-    free = {plain(name): name for name in reversed(columns.cells) if name not in taken}
-    free = {
-        key: name
-        for key, name in free.items()
-        if not (is_well_known(name) and holds_lists(columns.cells[name]))
-    }
-    for role, usual in _USUAL.items():
-        if role not in roles and (usual_key := next((key for key in usual.split() if key in free), None)):
-            roles[role] = free[usual_key]
-    return roles
-
-
-def unclaimed(columns: Columns, claimed: Sequence[str]) -> list[str]:
-    """Columns that could be a model's: not a second id or group, a tag, nor an index that was saved along."""
-    usual = " ".join(_USUAL.values()).split()
-    return [
-        name
-        for name in columns.cells
-        if name not in claimed
-        and plain(name) not in usual
-        and not is_well_known(name)
-        and not name.lower().startswith((UNNAMED, "unnamed: ", "__index_level_"))
-    ]
