@@ -17,7 +17,9 @@ _WORDS = {
     **dict.fromkeys(("true", "yes", "correct", "right", "pass", "passed", "✓", "✔", "✅"), 1.0),
     **dict.fromkeys(("false", "no", "incorrect", "wrong", "fail", "failed", "✗", "✘", "❌"), 0.0),
 }
-ABSENT = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "–", "—", "\\n"))
+NOT_AVAILABLE = frozenset(("n/a", "#n/a", "nan", "<na>", "\\n"))  # none of these is ever a right answer
+ABSENT = NOT_AVAILABLE | {"na", "null", "none", "-", "–", "—"}
+_EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+0[01]")  # a small number, as NumPy and spreadsheets may write it
 _FRACTION = re.compile(r"(\d{1,9}) ?/ ?([1-9]\d{0,8})")
 _ANY_NUMBER = Scale(0, 1e12)
 
@@ -114,7 +116,8 @@ def as_list(value: Any) -> list[Any]:
 
 def labels(value: Any) -> tuple[str, ...]:
     """The answers in a cell, which may hold one or a list. Objects are none."""
-    return tuple(filter(None, (label(one) for one in as_list(value) if not isinstance(one, list | dict))))
+    written = (label(one) for one in as_list(value) if not isinstance(one, list | dict))
+    return tuple(f"{float(one):.12g}" if _EXPONENT.fullmatch(one) else one for one in written if one)
 
 
 def name(value: Any) -> str:

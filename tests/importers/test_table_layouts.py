@@ -149,7 +149,9 @@ def test_a_column_that_gave_nothing_is_not_said_to_be_read(read):
     assert "Not read: options" in said(read("item,options,score\n1,four of them,1\n"))
 
 
-@pytest.mark.parametrize("total", ["Average,,0.667,0.667", "TOTAL,,2,2", "Mean score,,67%,67%"])
+@pytest.mark.parametrize(
+    "total", ["Average,,0.667,0.667", "TOTAL,,2,2", "Mean score,,67%,67%", "Mittel,,0.67,0.67"]
+)
 def test_a_row_of_totals_is_left_out(read, total):
     logs = read(f"item,subject,a,b\nq1,law,1,0\nq2,art,0,1\nq3,art,1,1\n{total}\n")
     assert scores(logs) == {"a": {"q1": 1, "q2": 0, "q3": 1}, "b": {"q1": 0, "q2": 1, "q3": 1}}
@@ -163,6 +165,12 @@ def test_totals_are_left_out_of_long_tables_and_of_columns_but_an_item_called_su
     assert scores(read("item,score\nsort,1\nsum,0\nzip,1\n")) == {None: {"sort": 1, "sum": 0, "zip": 1}}
 
 
+def test_a_model_called_all_and_a_last_score_that_happens_to_be_a_sum_are_no_totals(read):
+    assert list(scores(read("item,some,all\n1,1,0\n2,0,1\n"))) == ["some", "all"]
+    assert list(scores(read("model,item,score\nall,1,1\nall,2,0\n"))) == ["all"]
+    assert len(read("item,score\na,1\nb,1\nc,2\n", scale="1-5")[0].items) == 3
+
+
 def test_models_may_be_in_rows(read):
     wanted = {"s1": {"quiz_0": 0, "quiz_1": 0, "quiz_2": 1}, "s2": {"quiz_0": 1, "quiz_1": 0, "quiz_2": 1}}
     body = ",quiz_0,quiz_1,quiz_2\ns1,0,0,1\ns2,1,0,1\n"
@@ -172,6 +180,21 @@ def test_models_may_be_in_rows(read):
     assert "--transpose" in said(read("id" + body))
     assert scores(read(body, transpose=True)) == scores(read("id" + body, transpose=True)) == wanted
     assert "has a row already" in refusal(read, body + "s1,1,1,1\n", transpose=True)
+
+
+def test_remarks_on_models_in_rows_are_no_item(read):
+    logs = read("model,q1,q2,Remarks\na,1,0,slow\nb,1,1,\n")
+    assert scores(logs) == {"a": {"q1": 1, "q2": 0}, "b": {"q1": 1, "q2": 1}}
+    assert "Not read: Remarks" in said(logs)
+
+
+def test_a_spreadsheets_spellings_of_groups_and_keys_change_nothing(read):
+    (log,) = read("id,subject,gold,pred\n1,law,0E+00,0\n2,LAW,1E+00,0\n3,law,1,1\n4,law,#N/A,1\n")
+    assert [(item.group, item.answer, item.scores["acc"]) for item in log.items] == [
+        ("law", 0, 1),
+        ("law", 1, 0),
+        ("law", 1, 1),
+    ]
 
 
 def test_a_matrix_with_no_header_is_said_to_have_none(read):

@@ -68,7 +68,7 @@ def long_logs(columns: Columns, roles: Roles, metrics: dict[str, str], options: 
 def marked_logs(columns: Columns, roles: Roles, options: LogOptions) -> list[Log]:
     """The logs of a table with a row for each model and item, and a prediction in place of a score."""
     options.refuse(_SCALES, "predictions that are compared with a key")
-    columns = reshaping.without_totals(columns, roles, [roles["answer"]])
+    columns = reshaping.without_totals(columns, roles, [roles["prediction"]])
     key, predicted = roles["answer"], roles["prediction"]
     scores, notes = marks(columns, key, predicted, read_choices(columns, roles), blank="wrong")
     notes = [f'An item is right where "{predicted}" is the same label as "{key}".', *notes]

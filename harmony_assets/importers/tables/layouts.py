@@ -201,7 +201,7 @@ def _unnamed_scores(columns: Columns, roles: Roles, options: LogOptions) -> list
             )
     if "model" in roles:
         raise _without_scores(columns, roles)
-    totals = list(filter(reshaping.is_total, scored)) if len(scored) > 1 else []
+    totals = reshaping.total_columns(columns, scored)
     columns = columns.adding({}, *[f"Left out, as totals and not models: {some(totals)}."] * bool(totals))
     scored = [name for name in scored if name not in totals]
     like_key = _like_key(columns, roles, free)

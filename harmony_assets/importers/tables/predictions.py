@@ -34,7 +34,10 @@ def marks(
 ) -> tuple[list[float | None], list[str]]:
     """Each row's score, and notes. Whatever may be right in other words refuses the table."""
     written = columns.read(key, cells.labels)
-    keys = [{_label(one, own) for one in row} for row, own in zip(written, choices, strict=True)]
+    keys = [
+        {_label(one, own) for one in row} - cells.NOT_AVAILABLE
+        for row, own in zip(written, choices, strict=True)
+    ]
     known = set().union(*keys)
     for at, row in enumerate(keys):
         if any(isinstance(one, str) and not _WORDS.fullmatch(one) for one in row):

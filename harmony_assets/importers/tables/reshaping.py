@@ -23,6 +23,7 @@ from harmony_assets.importers.tables.roles import (
     Roles,
     first_named,
     flag,
+    holds_scores,
 )
 from harmony_assets.tabular.numbers import parse_number
 from harmony_assets.tabular.table import (
@@ -203,7 +204,7 @@ def _model_column(columns: Columns, options: LogOptions) -> str | None:
 
 def _item_columns(columns: Columns, label: str) -> list[str]:
     """The columns of a table of models that do not describe the model."""
-    return [
+    free = [
         name
         for name in columns.leaves
         if name not in (label, *label.split(","))
@@ -211,6 +212,11 @@ def _item_columns(columns: Columns, label: str) -> list[str]:
         and not is_well_known(name)
         and not name.lower().startswith(("unnamed", "__index_level_"))
     ]
+    scored = [name for name in free if holds_scores(columns, name, lists=True)]
+    if len(scored) <= len(free) / 2:  # its cells are predictions
+        return free
+    remarks = {name for name in set(free) - set(scored) if not all(map(is_blank, columns.cells[name]))}
+    return [name for name in free if name not in remarks]
 
 
 def transposed(columns: Columns, options: LogOptions) -> Columns:
@@ -242,43 +248,66 @@ def is_total(name: object) -> bool:
     return isinstance(name, str) and len(name) < 30 and bool(_TOTAL.fullmatch(plain(name)))
 
 
+def total_columns(columns: Columns, scored: Sequence[str]) -> list[str]:
+    """The columns of a wide table that are totals. One that has its own rights and wrongs is a model."""
+    if not (totals := list(filter(is_total, scored))):
+        return []
+    models = [columns.cells[name] for name in scored if name not in totals]
+    rows = [list(row) for row in zip(*models, strict=True)]
+    others = range(len(models))
+    return [
+        name
+        for name in (totals if models else ())
+        if not all(map(cells.is_verdict, columns.cells[name]))
+        or all(
+            _may_be_total([*row, cell], -1, others, sums=True)
+            for row, cell in zip(rows, columns.cells[name], strict=True)
+        )
+    ]
+
+
 def without_totals(columns: Columns, roles: Roles, scored: Sequence[str]) -> Columns:
-    """The table without its rows of totals.
+    """The table without its rows of totals, which are known by their names or, at the end, by their figures.
 
     An item may be called "sum" too. It then has a question, or a right or wrong that is no total of the rest.
     """
     names = columns.cells[roles.get("id") or roles["question"]]
-    called = set(filter(is_total, {name for name in names if isinstance(name, str)}))
-    if not called:
-        return columns
+    models = columns.cells[roles["model"]] if "model" in roles else []
+    called = set(filter(is_total, {name for name in (*names, *models) if isinstance(name, str)}))
+    lone = [name for name in called if models.count(name) == 1]  # with more rows, "all" is a model
+    totals = {models.index(name): name for name in lone}
+    suspects = [at for at, name in enumerate(names) if called and str(name) in called]
+    questions = columns.cells[roles["question"]] if {"id", "question"} <= roles.keys() else None
     keys = [columns.cells[roles[role]] for role in ("model", "benchmark") if role in roles]
-    runs, suspects = defaultdict(list), []
-    for at, name in enumerate(names):
-        run = tuple(str(key[at]) for key in keys)
-        if not (isinstance(name, str) and name in called):
-            runs[run].append(at)
-        elif not {"id", "question"} <= roles.keys() or is_blank(columns.cells[roles["question"]][at]):
-            suspects.append((at, run))
-    totals = {
-        at
-        for at, run in suspects
-        if all(_may_be_total(columns.cells[name], at, runs[run]) for name in scored)
-        or not all(cells.is_verdict(columns.cells[name][at]) for name in scored)
-    }
+    for at in {*suspects, len(columns) - 1} - totals.keys():
+        plain_verdicts = all(cells.is_verdict(columns.cells[name][at]) for name in scored)
+        if (questions and not is_blank(questions[at])) or (plain_verdicts and at not in suspects):
+            continue
+        if at in suspects and not plain_verdicts:
+            totals[at] = names[at]
+            continue
+        own = [row for row in range(len(columns)) if all(key[row] == key[at] for key in keys)]
+        others = [row for row in own if row != at and str(names[row]) not in called]
+        figures = [columns.cells[name] for name in scored]
+        telling = at in suspects or len(figures) > 1 or str(figures[0][at]) != "0.5"  # or half right
+        if telling and all(_may_be_total(values, at, others, sums=at in suspects) for values in figures):
+            totals[at] = names[at]
     if len(totals) in (0, len(columns)):
         return columns
-    left = some(dict.fromkeys(quoted(names[at]) for at in sorted(totals)))
+    left = some(dict.fromkeys(quoted(totals[at]) for at in sorted(totals)))
     kept = columns.only([at for at in range(len(columns)) if at not in totals])
     return kept.adding({}, f"Left out, as totals and not items: {left}.")
 
 
-def _may_be_total(values: Sequence[Any], at: int, others: Sequence[int]) -> bool:
-    """Whether the cell is empty, or is the sum or the rounded mean of the others."""
+def _may_be_total(values: Sequence[Any], at: int, others: Sequence[int], *, sums: bool) -> bool:
+    """Whether the cell is empty, or is the rounded mean (with `sums`, or the sum) of others, all 0 or 1."""
     if (own := parse_number(values[at])) is None:
         return is_blank(values[at])
-    scores = [cells.score(values[other], None) for other in others if cells.is_verdict(values[other])]
-    known = [score for score in scores if score is not None]
-    return bool(known) and (own.value == sum(known) or abs(own.value - fmean(known)) < 0.01)
+    if not all(cells.is_verdict(values[other]) for other in others):
+        return False
+    known = [score for other in others if (score := cells.score(values[other], None)) is not None]
+    share = own.value / 100 if own.percent else own.value
+    return bool(known) and ((sums and own.value == sum(known)) or abs(share - fmean(known)) <= 0.005)
 
 
 def pivoted(columns: Columns, keys: Sequence[str], metric: str, value: str) -> tuple[Columns, list[str]]:

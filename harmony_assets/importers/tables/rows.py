@@ -1,14 +1,14 @@
 """What the rows of a table of results say besides their scores, and the items that they make."""
 
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from harmony_assets.benchmarks.columns.cells import from_cell, literal
+from harmony_assets.benchmarks.columns.cells import from_cell, literal, usual_spellings
 from harmony_assets.benchmarks.columns.messages import messages, transcript
 from harmony_assets.benchmarks.columns.tags import TagColumn, tag_columns
 from harmony_assets.benchmarks.matching import LoggedItem
@@ -162,6 +162,8 @@ def read_rows(columns: Columns, roles: Roles, scored: Sequence[str], tags: Seque
             ("rationale", _rationale),
         )
     }
+    spelling = usual_spellings(group for group, _ in Counter(texts["group"]).most_common())
+    texts["group"] = [spelling[group] for group in texts["group"]]
     unkeyed: list[tuple[str, ...]] = [()] * len(columns)
     accepted = columns.read(roles["answer"], cells.labels) if "answer" in roles else unkeyed
     texts["answer"] = [own[0] if len(own) == 1 else "" for own in accepted]
@@ -279,7 +281,7 @@ def positions(answers: Sequence[str], choice_count: int) -> tuple[Position | Non
 
     `choice_count` is 0 if it is unknown.
     """
-    written = set(answers) - {""}
+    written = {answer for answer in set(answers) if answer.lower() not in cells.NOT_AVAILABLE} - {""}
     if not written:
         return None, []
     if all(letter_index(answer) is not None for answer in written):
