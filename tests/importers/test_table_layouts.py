@@ -233,7 +233,9 @@ def test_a_judges_model_and_a_models_answer_are_not_the_model_and_the_key(read):
 @pytest.mark.parametrize("wrap", [lambda own: own, lambda own: {"items": own}])
 def test_a_runs_results_are_found_within_its_summary(read, wrap):
     results = wrap([{"id": "a", "correct": True}, {"id": "b", "correct": False}])
-    assert scores(read({"model": "m", "accuracy": 0.5, "results": results})) == {"m": {"a": 1, "b": 0}}
+    assert scores(read({"model": "m", "prompt": "Be brief.", "accuracy": 0.5, "results": results})) == {
+        "m": {"a": 1, "b": 0}
+    }
     assert scores(read({"results": {"all": results}, "config": {}})) == {None: {"a": 1, "b": 0}}
 
 
@@ -280,6 +282,13 @@ def test_rows_that_conflict_are_refused_with_the_column_that_tells_them_apart(re
     assert scores(read(table, **offered(message, "--id-column"))) == {"m": {"1/4": 0, "1/16": 1}}
     assert scores(read(table, **offered(message, "--model-column"))) == {"m/4": {"1": 0}, "m/16": {"1": 1}}
     assert scores(read(table, **offered(message, "--sample-column"))) == {"m": {"1": 0.5}}
+
+
+def test_a_wide_table_may_have_samples_or_an_object_for_each_model(read):
+    assert scores(read("id,trial,a,[v2] b\nq,0,1,0\nq,1,0,0\n")) == {"a": {"q": 0.5}, "[v2] b": {"q": 0}}
+    rows = [{"id": at, "a": {"score": 1}, "b": {"score": 0}} for at in "xy"]
+    logs = read(rows, **offered(refusal(read, rows), "--model-columns"))
+    assert scores(logs) == {"a.score": {"x": 1, "y": 1}, "b.score": {"x": 0, "y": 0}}
 
 
 def test_samples_of_different_questions_are_not_averaged(read):

@@ -32,7 +32,7 @@ _SCALES = ("scale", "score_max")
 _LISTED = 30
 
 
-def _with_samples(columns: Columns, roles: Roles, scored: Sequence[str]) -> Roles:
+def with_samples(columns: Columns, roles: Roles, scored: Sequence[str]) -> Roles:
     """The roles with the column that tells an item's samples apart, if items are repeated and one does."""
     free = [name for name in columns.outer if name not in (*roles.values(), *scored)]
     if "sample" in roles or not (sample := first_named(free, SAMPLE)):
@@ -52,7 +52,7 @@ def _keys(roles: Roles) -> list[str]:
 def long_logs(columns: Columns, roles: Roles, metrics: dict[str, str], options: LogOptions) -> list[Log]:
     """The logs of a table with a row for each model and item."""
     columns = reshaping.without_totals(columns, roles, list(metrics.values()))
-    roles = _with_samples(columns, roles, list(metrics.values()))
+    roles = with_samples(columns, roles, list(metrics.values()))
     metric, keys = first_named(set(columns.outer) - set(roles.values()), METRIC), _keys(roles)
     if metric and (not metrics or columns.distinct(keys) < columns.distinct([*keys, metric])):
         own = {leaf(name): name for name in metrics.values()} or {name: name for name in columns.outer}
@@ -73,7 +73,7 @@ def marked_logs(columns: Columns, roles: Roles, options: LogOptions) -> list[Log
     scores, notes = marks(columns, key, predicted, read_choices(columns, roles), blank="wrong")
     notes = [f'An item is right where "{predicted}" is the same label as "{key}".', *notes]
     return _scored(
-        columns, _with_samples(columns, roles, ()), {"acc": scores}, {"acc": predicted}, notes, options
+        columns, with_samples(columns, roles, ()), {"acc": scores}, {"acc": predicted}, notes, options
     )
 
 
@@ -113,7 +113,7 @@ def wide_logs(
     if predicted and "answer" not in roles:
         raise HarmonyError(f"{columns.source} has no key.\nGive --answer-column one of: {columns.names()}.")
     columns = reshaping.without_totals(columns, roles, models)
-    shared = _with_samples(
+    shared = with_samples(
         columns, {role: own for role, own in roles.items() if role not in _OF_ONE_MODEL}, models
     )
     rows, runs = read_rows(columns, shared, models, options.tag_columns), _runs(columns, shared)

@@ -11,7 +11,7 @@ from harmony_assets.importers import cells
 from harmony_assets.importers.logs import AggregatesOnly, Log, NotALog
 from harmony_assets.importers.options import LogOptions
 from harmony_assets.importers.tables import reshaping
-from harmony_assets.importers.tables.building import long_logs, marked_logs, wide_logs
+from harmony_assets.importers.tables.building import long_logs, marked_logs, wide_logs, with_samples
 from harmony_assets.importers.tables.columns import FILE_OPTIONS, Columns, UnclearResults, read_columns
 from harmony_assets.importers.tables.predictions import looks_like_key
 from harmony_assets.importers.tables.roles import (
@@ -160,7 +160,7 @@ def _lists_objects(cell: object) -> bool:
 
 
 def _promptfoo_csv(columns: Columns) -> NotALog | None:
-    if not any(re.match(r"\[[^\]]+\] ", name) for name in columns.cells):
+    if not any(re.match(r"\[[^\]]+\] ", name) and not holds_scores(columns, name) for name in columns.cells):
         return None
     return NotALog(
         f"{columns.source} looks like promptfoo's CSV, which is not read.\n"
@@ -188,6 +188,7 @@ def _unnamed_scores(columns: Columns, roles: Roles, options: LogOptions) -> list
     """The logs of a table in which no column is called a score: it is wide, or has predictions and a key."""
     if fault := _promptfoo_csv(columns):
         raise fault
+    roles = with_samples(columns, roles, ())
     free = unclaimed(columns, roles, options)
     scored = _with_scores(columns, free)
     if {"prediction", "answer"} <= roles.keys():

@@ -56,7 +56,7 @@ def spread_records(columns: Columns, options: LogOptions) -> Columns:
     keys = set(map(plain, columns.cells))
     named = re.split("[,.]", f"{options.score_column or ''},{options.prediction_column or ''}")
     results = _RESULTS | set(map(plain, filter(None, named)))
-    whole_run = len(columns) == 1 and keys.isdisjoint(("item", "itemid", "questionid", "question", "prompt"))
+    whole_run = len(columns) == 1 and keys.isdisjoint(("item", "itemid", "questionid", "question"))
     scored = not keys.isdisjoint(results)
     if scored and not whole_run:
         return columns
@@ -76,9 +76,10 @@ def spread_records(columns: Columns, options: LogOptions) -> Columns:
             )
         return columns
     (path,) = holders
+    of_items = whole_run and path in record_paths(firsts, results)  # so the rest of the row is of the run
     left = {
         path[0],
-        *(name for name in columns.cells if whole_run and scored and plain(name) not in _ABOUT_A_RUN),
+        *(name for name in columns.cells if of_items and plain(name) not in _ABOUT_A_RUN),
     }
     rows: list[Row] = []
     for at in range(len(columns)):

@@ -1,5 +1,6 @@
 """The scores in a table's columns: their scale, the metrics that they make, and which is the accuracy."""
 
+import shlex
 from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
@@ -110,11 +111,8 @@ def accuracy_of(
     if first and any(scores[name][at] != scores[first][at] for name in rivals[1:] for at in places):
         means = (fmean(one for at in places if (one := scores[name][at]) is not None) for name in rivals)
         listed = ", ".join(f"{name} ({mean:.1%})" for name, mean in zip(rivals, means, strict=True))
-        models = (
-            ""
-            if all("." not in metrics[name] for name in rivals)
-            else ", or --model-columns if they are models"
-        )
+        nested = ",".join(metrics[name] for name in rivals if "." in metrics[name])
+        models = nested and f", or --model-columns {shlex.quote(nested)} if they are models"
         raise HarmonyError(
             f"{source} has several scores, which differ: {listed}.\nChoose the accuracy with --metric, "
             f"which keeps the others as metrics. Or give --score-column for one alone{models}."
