@@ -103,6 +103,8 @@ def _doubts(
         return
     if _is_worked(items) and not (protocol.numeric or protocol.answer_pattern):
         yield "Not all answers are numbers, so a reply is compared whole, unless --answer-pattern is given."
+    if "\n" in writing.stop and any("\n" in example.solution for example in protocol.examples):
+        yield "The examples are worked in several lines, but a reply stops at its first (see --stop)."
     others = [item for item in items if not all(map(is_number, item.accepted))]
     if others and not _is_worked(items) and len(others) < len(items) / 2:
         yield (
@@ -236,6 +238,11 @@ def _examples(spec: BenchmarkSpec, reading: Reading, mirror: Path | None) -> Rea
         pool = _read(spec, split, mirror) if split else reading
     if bool(pool.items[0].choices) != bool(reading.items[0].choices):
         raise HarmonyError("The examples are of another kind than the items.\nGive other examples.")
+    if pool.opening not in ("", reading.opening):
+        raise HarmonyError(
+            f"The examples' chats start with {quoted(pool.opening)}, and the items' do not.\n"
+            "Give examples that start as the items do."
+        )
     return pool
 
 

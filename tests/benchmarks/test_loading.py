@@ -75,6 +75,18 @@ def test_a_shared_system_message_opens_the_prompt_or_is_the_system_turn(load):
     assert "takes the place of the messages" in " ".join(load(CHATS, description="Hm.").notes)
 
 
+def test_examples_whose_system_message_would_be_lost_are_refused(load, write):
+    examples = write(json.dumps(CHATS).replace("One", "Two"), "examples.json")
+    with pytest.raises(HarmonyError, match='chats start with "Two'):
+        load(CHATS, examples_file=examples, shots=1)
+
+
+def test_worked_examples_that_a_reply_cannot_follow_are_told_of(load):
+    rows = [{"question": f"{at}+1?", "answer": f"One more.\n#### {at + 1}"} for at in range(3)]
+    assert "a reply stops at its first" in " ".join(load(rows, shots=1).notes)
+    assert "a reply stops" not in " ".join(load(rows, shots=1, stop=("Question:",)).notes)
+
+
 def test_a_boxed_answer_leaves_room_for_a_worked_reply(load):
     benchmark = load([{"problem": "Q?", "solution": "Multiply:\n$2 \\cdot 9=\\boxed{18}$ l."}])
     writing = benchmark.protocol.generation

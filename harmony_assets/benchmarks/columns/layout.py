@@ -99,6 +99,14 @@ class Columns:
     def refusal(self, why: str, way_out: str) -> HarmonyError:
         return HarmonyError(f"{self.table.source} {why}.\n{way_out}.")
 
+    @property
+    def nested_hint(self) -> str:
+        """How to name a question inside a list of objects, if a column holds such. It ends a way out."""
+        for name in self.free:
+            if isinstance(first := self.values(name)[0], list) and isinstance(first[0], dict):
+                return f". Questions inside a list are named as --question-column {self.written[name]}.FIELD"
+        return ""
+
     def take(self, role: str, *vocabularies: Sequence[str]) -> str | None:
         """Take a column for `role`: the one named by hand, or else the first free one with a known name."""
         if role in self.given:
@@ -212,5 +220,5 @@ def _no_question(columns: Columns) -> HarmonyError:
         )
     return columns.refusal(
         f"has no questions under a name that is known. Its columns are {columns.show([*columns.written])}",
-        "Name them with --question-column, --choice-columns and --answer-column",
+        "Name them with --question-column, --choice-columns and --answer-column" + columns.nested_hint,
     )

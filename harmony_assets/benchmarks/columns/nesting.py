@@ -9,6 +9,7 @@ from harmony_assets.benchmarks.columns.cells import literal
 from harmony_assets.benchmarks.columns.layout import ROLE_OPTIONS
 from harmony_assets.benchmarks.columns.tables import spread
 from harmony_assets.benchmarks.options import ReadOptions
+from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.table import Row, Table, plain
 
 _ANSWERS = {*words.ANSWER, *words.ANSWER_IF_ALONE}
@@ -31,7 +32,13 @@ def unnested(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
             is_item = not (names | answers).isdisjoint(map(plain, row.cells))
             holders = [] if is_item else list(row.cells)
         held = {name: value for name in holders if _lists_questions(value := literal(row.cells[name]), names)}
-        if len(held) != 1:
+        held = {name: value for name, value in held.items() if plain(name) in words.LISTS} or held
+        if len(held) > 1:
+            raise HarmonyError(
+                f"{table.source}, {row.place} has several lists of questions: {', '.join(held)}.\n"
+                f"Choose one by its questions' field, as in --question-column {next(iter(held))}.question."
+            )
+        if not held:
             yield row
             return
         ((name, value),) = held.items()

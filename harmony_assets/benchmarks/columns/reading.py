@@ -129,7 +129,8 @@ def read_source(table: Table, options: ReadOptions, path: Path | None = None) ->
     elif (unanswered and not all(raw.problem for raw in raw_items)) or _withheld(raw_items):
         raise columns.refusal(
             f"has no answers, so it cannot be scored. Its columns are {columns.show([*written])}",
-            "Use a split that has them, or point to them with --answer-column or --answers-file",
+            "Use a split that has them, or point to them with --answer-column or --answers-file"
+            + columns.nested_hint,
         )
     raw_items, more = shaped(raw_items, columns, layout, options.answers)
     more += check_needed(columns, layout)

@@ -200,6 +200,15 @@ def test_a_lone_passage_stays_with_its_list_of_questions(read, saved):
     assert read(saved([NESTED])).items == (Item("0", "When?", ("dawn", "noon"), 1, "T"),)
 
 
+@pytest.mark.parametrize(("field", "others"), [("frage", []), ("question", ["hard"])])
+def test_a_list_that_cannot_be_told_is_named_by_hand(read, field, others):
+    content = [{"text": "T"} | {name: [{field: "Q?", "answer": "x y"}] for name in ("easy", *others)}] * 2
+    with pytest.raises(HarmonyError, match=r"--question-column easy\."):
+        read(content)
+    item = read(content, question_column=f"easy.{field}").items[0]
+    assert (item.passage, item.question) == ("T", "Q?")
+
+
 def test_an_item_is_not_replaced_by_the_examples_that_it_holds(read):
     row = {"question": "Q?", "answer": "x y", "demos": [{"question": "R?", "answer": "z"}]}
     assert [item.question for item in read([row] * 2).items] == ["Q?"] * 2
