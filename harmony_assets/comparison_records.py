@@ -64,7 +64,7 @@ class BenchmarkComparison:
     subdomains: tuple[Change, ...]
     flips: tuple[Flip, ...]
     private: bool = False
-    left_out: int = 0  # items that only one of two imports has
+    left_out: int = 0  # items that only one of the two has, or that were edited
     groups: tuple[Change, ...] = ()  # those that came with the data
     weak_spots: tuple[Change, ...] = ()  # the baseline's
 
@@ -131,7 +131,16 @@ class Comparison:
 
     @property
     def summary(self) -> str:
-        """The finding in a sentence. The command, the gate and a watched run all say this one."""
+        """The finding in words. The command, the gate and a watched run all say the same."""
+        partly = [
+            f"On the {part.overall.size:,} items that both have of {part.benchmark}; "
+            f"{part.left_out:,} left out."
+            for part in self.benchmarks
+            if part.left_out
+        ]
+        return " ".join((self._finding(), *partly))
+
+    def _finding(self) -> str:
         fallen = ((change, part) for part in self.benchmarks for change in part.regressions)
         drops = sorted(
             (drop for drop in fallen if not drop[0].incidental),
@@ -165,6 +174,7 @@ class Review:
     reference: Result | None  # its result on the run's frozen subdomains; None if there are none
     comparisons: dict[str, Comparison]  # under "predecessor" and "baseline"; each is on this one benchmark
     problems: tuple[str, ...] = ()  # what kept a comparison from being made
+    notes: tuple[str, ...] = ()  # what became of a regression that was recorded before
 
     @property
     def outcome(self) -> Outcome:
@@ -179,7 +189,8 @@ class Review:
         )
         sentences = [comparison.summary for comparison in regressed_first]
         sentences += [" ".join(problem.split()) for problem in self.problems]
-        return " ".join(dict.fromkeys(sentences)) or "No earlier checkpoint or baseline has a result yet."
+        said = " ".join(dict.fromkeys(sentences)) or "No earlier checkpoint or baseline has a result yet."
+        return " ".join((said, *self.notes))
 
     def shareable(self) -> "Review":
         return replace(

@@ -74,12 +74,6 @@ def _print_comparison(store: "Store", comparison: Comparison, flips: int) -> Non
         source = compared.subdomain_source
         line(f"{comparison.candidate} against {comparison.baseline} on {compared.benchmark}", "bold")
         line(f"{compared.metric}; " + (f"subdomains: {source_phrase(source)}" if source else "no subdomains"))
-        if compared.left_out:
-            line(
-                f"On the {compared.overall.size:,} items that both have. "
-                f"{compared.left_out:,} that only one has are left out.",
-                "yellow",
-            )
         line()
         headers = [
             "part",

@@ -8,8 +8,8 @@ import numpy as np
 
 from harmony_assets.analysis.conditions import mismatch
 from harmony_assets.benchmarks.items import Item
-from harmony_assets.benchmarks.matching import LoggedItem, key_agrees, same_question
 from harmony_assets.comparison_records import BenchmarkComparison, Comparison, Kind
+from harmony_assets.comparisons.common_items import common_items
 from harmony_assets.errors import HarmonyError
 from harmony_assets.pipeline.given_sets import GROUPS, find_set, group_set, lay_over, required_groups
 from harmony_assets.pipeline.plan import Pair
@@ -28,6 +28,8 @@ from harmony_assets.weak_spots.stage import ensure_spots
 
 if TYPE_CHECKING:
     from harmony_assets.comparisons.changes import Part
+
+LEAST_IN_COMMON = 0.5  # of the baseline's items, for an `ok`
 
 
 def compare_models(
@@ -67,45 +69,43 @@ def compare_models(
 def compare_pairs(
     session: Session,
     pairs: tuple[ScoredPair, ScoredPair],
-    items: Sequence[Item],
     subdomains: SubdomainSet,
     source: str,
     comparisons: int,
-    theirs: Sequence[Item] | None = None,
-) -> BenchmarkComparison:
-    """Compare two results on one benchmark, the baseline's first.
+) -> BenchmarkComparison | str:
+    """Compare two results on one benchmark, the baseline's first, or say why they cannot be compared.
 
-    So many `comparisons` share the false-alarm rate.
-    `theirs` are the candidate's items, where they are not the baseline's. Only the common ones then count.
-    The parts have their generated names, under which a review is stored.
+    Only the items that both have count. `subdomains` may be those of either's items, and so many
+    `comparisons` share the false-alarm rate. The parts have their generated names, which a review stores.
     """
     from harmony_assets.comparisons.changes import Layout, Scores, describe_changes, list_flips
 
     (first, second), settings = pairs, session.config.regression
-    own, left_out, groups = items, 0, group_set(items, first.item_set_id)
-    if theirs:
-        items = _common(own, theirs)
-        left_out = len({item.id for item in (*own, *theirs)}) - len(items)
-        subdomains, groups = (
-            restricted(division, own, items, division.id, division.item_set_id)
-            for division in (subdomains, groups)
-        )
+    if problem := mismatch(first, replace(second, item_set_id=first.item_set_id)):
+        return problem
+    ours = theirs = items = load_item_set(session.store, first.item_set_id)
+    groups, places = group_set(ours, first.item_set_id), [(at, at) for at in range(len(ours))]
+    if second.item_set_id != first.item_set_id:
+        theirs = load_item_set(session.store, second.item_set_id)
+        if not (places := common_items(ours, theirs, logged=first.precision is None)):
+            return _too_few(first, second, 0)
+        items, twins = [ours[at] for at, _ in places], [theirs[at] for _, at in places]
+        whole, kept = (ours, items) if subdomains.item_set_id == first.item_set_id else (theirs, twins)
+        subdomains = restricted(subdomains, whole, kept, subdomains.id, subdomains.item_set_id)
+        groups = restricted(groups, ours, items, groups.id, groups.item_set_id)
 
-    def scores(pair: ScoredPair, its_items: Sequence[Item]) -> Scores:
+    def scores(pair: ScoredPair, kept: Sequence[int]) -> Scores:
         marks = passes.marks(session.store, pair.pass_id)
-        places = {item.id: position for position, item in enumerate(its_items)}
-        kept = [places[item.id] for item in items]
-        return Scores(
-            *(np.array([m.value for m in marks[name]])[kept] for name in (pair.metric, pair.accuracy_metric))
-        )
+        measured, accuracy = marks[pair.metric], marks[pair.accuracy_metric]
+        return Scores(*(np.array([listed[at].value for at in kept]) for listed in (measured, accuracy)))
 
     parts = [*_parts("group", groups), *_parts("subdomain", subdomains), *_spots(session, first, items)]
     layout = Layout([item.id for item in items], dependent_items(items, subdomains), parts)
-    both = scores(first, own), scores(second, theirs or own)
+    both = scores(first, [at for at, _ in places]), scores(second, [at for _, at in places])
     overall, *changes = describe_changes(
         layout, *both, alpha=settings.alpha, min_drop=settings.min_drop, comparisons=comparisons
     )
-    return BenchmarkComparison(
+    compared = BenchmarkComparison(
         first.benchmark,
         first.metric,
         source if subdomains.members else None,
@@ -113,9 +113,24 @@ def compare_pairs(
         subdomains=tuple(change for change in changes if change.kind == "subdomain"),
         flips=list_flips(layout, *both),
         private=first.private,
-        left_out=left_out,
+        left_out=len(ours) + len(theirs) - 2 * len(items),
         groups=tuple(change for change in changes if change.kind == "group"),
         weak_spots=tuple(change for change in changes if change.kind == "weak spot"),
+    )
+    # A drop on a few items is still a drop, but a few items cannot clear the rest.
+    if len(items) < LEAST_IN_COMMON * len(ours) and not compared.regressions:
+        return _too_few(first, second, len(items))
+    return compared
+
+
+def _too_few(first: ScoredPair, second: ScoredPair, common: int) -> str:
+    both = f"{first.model} and {second.model}"
+    way_out = "Import runs on the same items." if first.precision is None else "Score both on the same items."
+    if not common:
+        return f"{both} have no item of {first.benchmark} in common.\n{way_out}"
+    return (
+        f"{both} have only {common:,} of the baseline's {first.n:,} items of {first.benchmark} in common. "
+        f"Those show no regression, but are too few to pass.\n{way_out}"
     )
 
 
@@ -143,24 +158,15 @@ def _compare(
     session: Session, first: ScoredPair, second: ScoredPair, frozen: FrozenSet | str | None, comparisons: int
 ) -> BenchmarkComparison | str:
     """The comparison, or why there is none. `frozen` may be the word for the data's groups."""
-    items, theirs = load_item_set(session.store, first.item_set_id), None
-    if first.item_set_id != second.item_set_id and _is_imported(first) and _is_imported(second):
-        theirs = load_item_set(session.store, second.item_set_id)
-    if problem := mismatch(first, replace(second, item_set_id=first.item_set_id) if theirs else second):
-        return problem
-    if theirs and not _common(items, theirs):
-        return (
-            f"{first.model} and {second.model} have no item of {first.benchmark} in common.\n"
-            "Import runs on the same items."
-        )
     if frozen is None:
         source = f"model:{first.model}" if first.subdomain_source == "own" else first.subdomain_source
         # Two checkpoints that a watched run has compared get its subdomains, so that both name the same.
-        watched = None if theirs else reviewed_on(session.store, first.model, second.model, first.benchmark)
+        watched = reviewed_on(session.store, first.model, second.model, first.benchmark)
         set_id, source = watched or (first.subdomain_set_id, source)
         usual = load_subdomain_set(session.store, set_id)
         assert usual, "a result's subdomain set is stored before it"
-        return compare_pairs(session, (first, second), items, usual, source, comparisons, theirs)
+        return compare_pairs(session, (first, second), usual, source, comparisons)
+    items = load_item_set(session.store, first.item_set_id)
     try:
         if isinstance(frozen, str):
             chosen, source = required_groups(first.benchmark, items, first.item_set_id), GROUPS
@@ -169,26 +175,4 @@ def _compare(
             source = f"frozen:{frozen.name}"
     except HarmonyError as error:
         return str(error)
-    return compare_pairs(session, (first, second), items, chosen, source, comparisons, theirs)
-
-
-def _is_imported(pair: ScoredPair) -> bool:
-    return pair.precision is None
-
-
-def _common(items: Sequence[Item], theirs: Sequence[Item]) -> list[Item]:
-    """The items that two imports share, by id and by content.
-
-    Both were checked against one benchmark, but its file may have been edited between them.
-    """
-    by_id = {item.id: item for item in theirs}
-    return [item for item in items if item.id in by_id and _alike(item, by_id[item.id])]
-
-
-def _alike(item: Item, other: Item) -> bool:
-    """Whether two items agree on all that both record. One log may say more of an item than another."""
-    row = LoggedItem(
-        id=other.id, scores={"": 0}, question=other.question, answer=other.answer, accepted=other.accepted
-    )
-    worded = item.question and other.question
-    return item == other or ((not worded or same_question(item, row)) and key_agrees(item, row) is not False)
+    return compare_pairs(session, (first, second), chosen, source, comparisons)

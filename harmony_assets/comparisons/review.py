@@ -1,9 +1,8 @@
 """Reviewing a watched checkpoint against its predecessor and its run's baseline, from the store alone."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from harmony_assets.analysis.conditions import mismatch
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.comparison_records import Comparison, Review
 from harmony_assets.comparisons.frozen import division_of, series_set_name
@@ -69,6 +68,7 @@ def review_pair(session: Session, pair: Pair) -> Reviewed | None:
         )
         if computed:
             review, reference = _review(session, case)
+            review = _with_record(review, *watched.recorded(store, pair.model, pair.benchmark))
             watched.save_review(store, review, reference, case.cache_key, case.pair.result_id)
             outbox.requeue(store, delivery_target(session.workspace), pair.model, pair.benchmark)
         stored = watched.load_review(store, pair.model, pair.benchmark)
@@ -140,14 +140,31 @@ def _review(session: Session, case: _Case) -> tuple[Review, Pointer | None]:
     shared_by = max(case.member.benchmarks, 1) * len({other.model for other in case.against.values()})
     comparisons, problems = {}, []
     for role, other in case.against.items():
-        if problem := mismatch(other, pair):
-            problems.append(problem)
+        changes = compare_pairs(session, (other, pair), subdomains, source, shared_by)
+        if isinstance(changes, str):
+            problems.append(changes)
             continue
-        changes = compare_pairs(session, (other, pair), items, subdomains, source, shared_by)
         comparisons[role] = Comparison(
             other.model, pair.model, (changes,), {}, settings.alpha, settings.min_drop
         )
     return Review(*identity, None, comparisons, tuple(problems)), reference
+
+
+def _with_record(review: Review, recorded: Mapping[str, Comparison], notes: tuple[str, ...]) -> Review:
+    """The review with the regressions that were `recorded` before. One stands until it is tested again."""
+    fallen = {role: before for role, before in recorded.items() if before.outcome == "regressed"}
+    if standing := {role: before for role, before in fallen.items() if role not in review.comparisons}:
+        note = f"The regression against {_baselines(standing)} stands from earlier results."
+        return replace(review, comparisons=review.comparisons | standing, notes=(note,))
+    if review.outcome == "regressed":
+        return review
+    if fallen:
+        notes = (f"Earlier results had shown a regression against {_baselines(fallen)}.",)
+    return replace(review, notes=notes)
+
+
+def _baselines(comparisons: Mapping[str, Comparison]) -> str:
+    return " and ".join(dict.fromkeys(comparison.baseline for comparison in comparisons.values()))
 
 
 def _reference_set(store: Store, case: _Case, items: Sequence[Item]) -> tuple[SubdomainSet, str]:

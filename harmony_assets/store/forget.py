@@ -12,7 +12,17 @@ from harmony_assets.store.rows import append, fetch
 from harmony_assets.store.spots import TABLES as SPOT_TABLES
 
 # Every table is in one of these five. A test fails when one is not.
-BY_PAIR = ("pairs", "imports", "deliveries", "uses", "reviews", "findings", "finding_rows", *SPOT_TABLES)
+BY_PAIR = (
+    "pairs",
+    "imports",
+    "deliveries",
+    "uses",
+    "reviews",
+    "former_reviews",
+    "findings",
+    "finding_rows",
+    *SPOT_TABLES,
+)
 BY_MODEL = {"models": "name", "series_members": "model", "model_facts": "name"}
 BY_BENCHMARK = {
     "benchmarks": "name",

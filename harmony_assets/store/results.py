@@ -168,6 +168,13 @@ def announced_pointers(store: Store, model: str, benchmark: str) -> dict[str, Po
         return {row.pop("role"): Pointer(**row) for row in fetch(db, query, model, benchmark, REFERENCE)}
 
 
+_KEEP_REVIEW = """
+    INSERT OR REPLACE INTO internal.former_reviews
+    SELECT model, benchmark, checkpoint_id, comparisons, review.notes
+    FROM internal.reviews review JOIN internal.current USING (model, benchmark)
+    WHERE model = ? AND benchmark = ? AND role = 'main'"""
+
+
 def point(store: Store, model: str, benchmark: str, by_role: Mapping[str, Pointer], target: str) -> None:
     """Move a pair to these results and, in the same transaction, queue it for the MLflow at `target`."""
     with store.write() as db:
@@ -175,6 +182,7 @@ def point(store: Store, model: str, benchmark: str, by_role: Mapping[str, Pointe
         moved = not fetch(db, same, model, benchmark, by_role["main"].result_id)
         if moved:
             spots.drop_other_searches(db, spots.SearchKey(model, benchmark, by_role["main"].result_id))
+            db.execute(_KEEP_REVIEW, [model, benchmark])
             for table in ("reviews", "findings", "finding_rows"):  # they describe the result before
                 db.execute(
                     f"DELETE FROM internal.{table} WHERE model = ? AND benchmark = ?", [model, benchmark]

@@ -94,7 +94,18 @@ def load_review(store: Store, model: str, benchmark: str) -> Review | None:
         for role, compared in _as_shown(store, benchmark, rows[0]["comparisons"]).items()
     }
     reference = next(iter(load_results(store, [model], [benchmark], role=REFERENCE)), None)
-    return Review(model, benchmark, rows[0]["series"], reference, comparisons, tuple(rows[0]["problems"]))
+    remarks = tuple(rows[0]["problems"]), tuple(rows[0]["notes"])
+    return Review(model, benchmark, rows[0]["series"], reference, comparisons, *remarks)
+
+
+def recorded(store: Store, model: str, benchmark: str) -> tuple[dict[str, Comparison], tuple[str, ...]]:
+    """The comparisons and notes of the latest review of these weights, even if it was of another result."""
+    former = f"""FROM internal.former_reviews SEMI JOIN internal.current USING (model, benchmark, checkpoint_id)
+                 WHERE {_PAIR}"""
+    with store.read() as db:
+        rows = fetch(db, f"FROM internal.reviews WHERE {_PAIR}", model, benchmark)
+        rows = rows or fetch(db, former, model, benchmark)
+    return (_COMPARISONS.validate_json(rows[0]["comparisons"]), tuple(rows[0]["notes"])) if rows else ({}, ())
 
 
 def _as_shown(store: Store, benchmark: str, stored: str) -> dict[str, Comparison]:
@@ -119,7 +130,8 @@ def summarise_again(store: Store, benchmark: str, name: str) -> list[str]:
 
 def _summary(store: Store, row: Row) -> str:
     shown = _as_shown(store, row["benchmark"], row["comparisons"])
-    return Review(row["model"], row["benchmark"], row["series"], None, shown, tuple(row["problems"])).summary
+    remarks = tuple(row["problems"]), tuple(row["notes"])
+    return Review(row["model"], row["benchmark"], row["series"], None, shown, *remarks).summary
 
 
 def reviewed_on(store: Store, baseline: str, model: str, benchmark: str) -> tuple[str, str] | None:
@@ -143,6 +155,7 @@ def save_review(
         "outcome": review.outcome,
         "comparisons": _COMPARISONS.dump_json(review.comparisons).decode(),
         "problems": list(review.problems),
+        "notes": list(review.notes),
         "announced": False,
     }
     with store.transaction(), store.write() as db:
@@ -164,6 +177,13 @@ def announce_review(store: Store, model: str, benchmark: str, cache_key: str) ->
             f"UPDATE internal.reviews SET announced = true WHERE {_PAIR} AND basis = ?",
             [model, benchmark, cache_key],
         )
+
+
+def outcomes(store: Store, series: str) -> dict[tuple[str, str], str]:
+    """The outcomes of a run's reviews, by model and benchmark."""
+    query = "SELECT model, benchmark, outcome FROM internal.reviews WHERE series = ?"
+    with store.read() as db:
+        return {(model, slug): outcome for model, slug, outcome in db.execute(query, [series]).fetchall()}
 
 
 def announced_cache_keys(store: Store, series: str) -> dict[tuple[str, str], str]:

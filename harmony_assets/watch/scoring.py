@@ -22,7 +22,7 @@ from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.request import refuse_if_imported
 from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.records import Membership
-from harmony_assets.store.watched import Entry, save_membership
+from harmony_assets.store.watched import Entry, load_review, outcomes, save_membership
 from harmony_assets.watch.candidates import Candidate
 from harmony_assets.watch.queue import claimed, record_outcomes
 
@@ -95,6 +95,7 @@ def _score(
     if not slugs:
         return
     baseline = _add_baseline(session, candidate, outcome.notes)
+    before = outcomes(session.store, candidate.series)
     with converted(session, candidate) as files:
         model = add_model(
             session, candidate.source, step=candidate.step if candidate.has_step else None, files=files
@@ -111,7 +112,17 @@ def _score(
     ended = _bring_up_to_date(session, others, runner)
     outcome.reviewed = stale_reviews(session, candidate.series)
     ended |= runner.review(outcome.reviewed)
+    outcome.notes += _changed_verdicts(session, candidate.series, before)
     outcome.notes += [f"{pair}: {error}" for pair, error in ended.items() if error]
+
+
+def _changed_verdicts(session: Session, series: str, before: dict[tuple[str, str], str]) -> list[str]:
+    """A note for each of the run's pairs that had passed or regressed, and now has another outcome."""
+    return [
+        f'{Pair(*key)} was "{before[key]}", and is now "{now}". {review.shareable().summary}'
+        for key, now in outcomes(session.store, series).items()
+        if before.get(key) not in (None, "not compared", now) and (review := load_review(session.store, *key))
+    ]
 
 
 def _add_baseline(session: Session, candidate: Candidate, notes: list[str]) -> str | None:

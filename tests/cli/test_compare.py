@@ -105,7 +105,7 @@ def test_a_benchmark_that_one_model_lacks_never_passes_the_gate(session, cli, fi
 @pytest.mark.parametrize(
     ("table", "change", "message"),
     [
-        ("passes", "item_set_id = 'edited'", "different items"),
+        ("passes", "item_set_id = 'edited'", "no item of exam in common"),
         ("passes", "fingerprint = 'edited'", "different protocols"),
         ("passes", "precision = 'bf16'", "different precisions (unknown and bf16)"),
         ("passes", """settings = '{"max_length": 9}'""", "different values of max_length"),

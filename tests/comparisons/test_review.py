@@ -124,7 +124,7 @@ def test_edited_items_get_a_new_frozen_set_and_no_comparison(session, file, tmp_
     plant(Session(), "b", exam(tmp_path, rows=quiz_rows(300, seed=1)), BEFORE)
     assert catch_up(session) == ["b"]
     found = review(session, "b")
-    assert (found.outcome, "different items" in found.summary, found.reference.k) == ("not compared", True, 3)
+    assert (found.outcome, "no item of exam" in found.summary, found.reference.k) == ("not compared", True, 3)
 
 
 def test_without_subdomains_the_whole_benchmark_is_still_compared(session, tmp_path):
@@ -196,4 +196,66 @@ def test_a_review_that_was_stored_without_groups_or_kinds_still_loads(session, f
     assert (
         review(session, "a").summary
         == f'Regressed against z: exam as a whole {fell}; "lower" of exam {fell}.'
+    )
+
+
+def scored_run(session, file, tmp_path):
+    """`b` has regressed against its baseline `a`. Returns rows with no ids, so that positions are the ids."""
+    rows = [{key: value for key, value in row.items() if key != "id"} for row in quiz_rows(301)]
+    for rank, (model, scores) in enumerate([("a", BEFORE), ("b", SHIFTED)]):
+        watch(session, model, rank, baseline="a")
+        plant(session, model, exam(tmp_path, rows=rows[:300]), scores)
+    catch_up(session)
+    assert review(session, "b").outcome == "regressed"
+    return rows
+
+
+@pytest.mark.parametrize("grown", ["a", "b"])
+def test_a_question_added_at_the_top_leaves_the_comparison_as_it_was(session, file, tmp_path, grown):
+    rows = scored_run(session, file, tmp_path)
+    before = review(session, "b").comparisons["baseline"].benchmarks[0]
+    plant(
+        Session(), grown, exam(tmp_path, rows=[rows[300], *rows[:300]]), [1, *(BEFORE, SHIFTED)[grown == "b"]]
+    )
+    assert "b" in catch_up(session)
+    found = review(session, "b")
+    assert (found.outcome, found.notes, found.problems) == ("regressed", (), ())
+    assert found.summary.endswith("On the 300 items that both have of exam; 1 left out.")
+    for after in (found.comparisons["baseline"].benchmarks[0], compare("a", "b").benchmarks[0]):
+        assert [(part.name, part.lost, part.gained) for part in after.groups] == [
+            ("lower", 20, 0),
+            ("other", 0, 3),
+            ("upper", 0, 20),
+        ]
+        assert after.overall.difference == before.overall.difference
+
+
+def test_a_few_items_in_common_can_fail_a_model_but_not_pass_it(session, file, tmp_path):
+    plant(session, "a", file, BEFORE)
+    few = exam(tmp_path, rows=quiz_rows(30))
+    plant(Session(), "same", few, BEFORE[:30])
+    plant(Session(), "worse", few, [0] * 30)
+    passed = compare("a", "same")
+    assert (passed.outcome, compare("a", "worse").outcome) == ("not compared", "regressed")
+    assert "only 30 of the baseline's 300 items" in passed.problems["exam"]
+
+
+@pytest.mark.parametrize("again", ["a", "b"])
+def test_a_regression_stands_until_it_can_be_tested_again(session, file, tmp_path, again, sql):
+    scored_run(session, file, tmp_path)
+    rewritten = exam(tmp_path, rows=quiz_rows(300, seed=1))
+    plant(Session(), again, rewritten, BEFORE)
+    catch_up(session)
+    found = review(session, "b")
+    assert found.outcome == "regressed"
+    assert found.summary.startswith('Regressed against a: the group "lower"')
+    assert found.summary.endswith("The regression against a stands from earlier results.")
+    session.store.publish()
+    assert sql("SELECT outcome FROM regressions WHERE model = 'b'") == [{"outcome": "regressed"}]
+
+    plant(Session(), "b" if again == "a" else "a", rewritten, BEFORE)
+    catch_up(session)
+    assert (review(session, "b").outcome, review(session, "b").summary) == (
+        "ok",
+        "No regression against a. Earlier results had shown a regression against a.",
     )

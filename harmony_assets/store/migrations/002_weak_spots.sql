@@ -68,3 +68,16 @@ CREATE TABLE internal.given_names (
 
 -- A judge's reasons for an item's score.
 ALTER TABLE internal.item_outputs ADD COLUMN rationale VARCHAR;
+
+-- What became of a regression that an earlier review had recorded.
+ALTER TABLE internal.reviews ADD COLUMN notes VARCHAR[] DEFAULT [];
+
+-- The review of a pair's last result, kept so that scoring the same weights again loses no regression.
+CREATE TABLE internal.former_reviews (
+    model VARCHAR,
+    benchmark VARCHAR,
+    checkpoint_id VARCHAR NOT NULL,
+    comparisons VARCHAR NOT NULL, -- JSON
+    notes VARCHAR[] NOT NULL,
+    PRIMARY KEY (model, benchmark)
+);
