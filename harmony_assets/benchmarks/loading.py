@@ -218,7 +218,7 @@ def _of_subjects(items: Sequence[Item], spec: BenchmarkSpec) -> Sequence[Item]:
 
 
 def _spelling(name: str) -> str:
-    return slugify(name).replace("-", "_") if name.isascii() else name
+    return slugify(name).replace("-", "_")
 
 
 def _examples(spec: BenchmarkSpec, reading: Reading, mirror: Path | None) -> Reading:

@@ -10,6 +10,7 @@ Options = TypeVar("Options", bound=Any)
 
 Answers = Literal["index0", "index1", "label", "text", "boolean", "open"]
 TAG_FLAGS = ("--tag-column", "--tag-columns")
+ESCAPED = ("template", "description", "system", "stop")  # in their flags, \n stands for a line break
 
 Normalisation = Literal["none", "chars", "bytes", "tokens", "pmi"]
 

@@ -6,6 +6,7 @@ A slug is the data's name followed by the options that differ from its defaults,
 import dataclasses
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -38,6 +39,8 @@ _WORDING = (
 )
 _NUMBERED = {"limit": "n{}", "seed": "seed{}", "shots": "{}shot", "shot_seed": "draw{}"}
 _NAMED = {"split": "split-", "subjects": "only-", "subdomains": "on-"}
+_SEPARATORS = re.compile(r"""[\s.,:;/\\|()\[\]{}=@&#'"]+""")  # a dot too, since dots part a slug
+_LONGEST = 60  # bytes of a name
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,7 @@ class BenchmarkSpec(BenchmarkOptions):
             if match := re.fullmatch(form.format("([0-9]{1,9})"), part):
                 words[part] = {name: int(match[1])}
         for name, start in _NAMED.items():
-            if match := re.fullmatch(start + "([a-z0-9_-]+)", part):
+            if match := re.fullmatch(start + r"([\w-]+)", part):
                 words[part] = {name: (match[1],) if name == "subjects" else match[1]}
         return replace(self, **words[part]) if part in words else None
 
@@ -133,8 +136,25 @@ class BenchmarkSpec(BenchmarkOptions):
 
 
 def slugify(text: str) -> str:
-    """Make text safe as a partition key, an MLflow key and a file name. Dots go: they part a slug."""
-    return re.sub(r"[^a-z0-9_-]+", "-", text.lower()).strip("-")[:60] or "benchmark"
+    """Make a name safe as a partition key, an MLflow key and a file name, and keep it apart from others.
+
+    Case and the kind of separator do not count. Where anything else is lost, a hash of the name is added.
+
+    >>> [slugify(name) for name in ("MMLU Pro", "qwen2.5-math", "C++", "C#", "数学", "x < 1")]
+    ['mmlu-pro', 'qwen2-5-math', 'c-plus-plus', 'c-sharp', '数学', 'x-1-1fac52']
+    """
+    plain = unicodedata.normalize("NFKC", text).lower()
+    spelt = re.sub(r"-?\+-?", " plus ", re.sub(r"(?<=[a-z])#(?![0-9])-?", " sharp ", plain))
+    parted = _SEPARATORS.sub("-", spelt).strip("-")
+    if re.fullmatch(r"[\w-]+", parted) and len(parted.encode()) <= _LONGEST:
+        return parted
+    kept = re.sub("-+", "-", re.sub(r"[^\w-]", "", parted)).encode()[: _LONGEST - 7].decode(errors="ignore")
+    return f"{kept.strip('-') or 'benchmark'}-{content_id(plain)[:6]}"
+
+
+def ascii_slug(text: str) -> str:
+    """The text cut down to a-z, 0-9, _ and -. Different names can give the same one."""
+    return re.sub(r"[^a-z0-9_-]+", "-", text.lower()).strip("-")[:_LONGEST] or "benchmark"
 
 
 def protocol_file(items_file: Path) -> Path:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import re
 import typing
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any
@@ -10,7 +11,14 @@ from typing import Annotated, Any
 from typer import Option
 from typer.core import TyperCommand, TyperOption
 
-from harmony_assets.benchmarks.options import BenchmarkOptions, ItemOptions, ProtocolOptions, ReadOptions
+from harmony_assets.benchmarks.options import (
+    ESCAPED,
+    BenchmarkOptions,
+    ItemOptions,
+    ProtocolOptions,
+    ReadOptions,
+)
+from harmony_assets.errors import HarmonyError
 
 Json = Annotated[bool, Option("--json", help="Print only JSON on stdout.")]
 
@@ -40,6 +48,34 @@ Subdomains = Annotated[
         rich_help_panel=DIVIDING,
     ),
 ]
+Settings = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="A setting of [model], [graph], [clustering] or [statistics] for this command, as in "
+        "clustering.max_k=10. With no value it has its default. Repeatable.",
+        rich_help_panel=DIVIDING,
+    ),
+]
+_SETTABLE = re.compile(r"((?:model|graph|clustering|statistics)\.\w+)=(.*)")
+
+
+def overrides(flags: Mapping[str, object], settings: list[str] | None) -> dict[str, object]:
+    """The settings that a command's own flags and its --set give, by their dotted keys."""
+    from harmony_assets.settings.config import DEFAULT
+
+    given = {key: value for key, value in flags.items() if value is not None}
+    for text in settings or ():
+        if not (match := _SETTABLE.fullmatch(text)):
+            raise HarmonyError(
+                f'--set cannot be "{text}".\nWrite it as in clustering.max_k=10, with a key of model, graph, '
+                "clustering or statistics."
+            )
+        if match[1] in given:
+            raise HarmonyError(f"{match[1]} is given twice.\nLeave one out.")
+        given[match[1]] = match[2] or DEFAULT
+    return given
 
 
 _Function = Callable[..., None]
@@ -49,7 +85,6 @@ _BENCHMARK_PANELS: dict[type, str] = {
     ProtocolOptions: "How they are asked",
     ReadOptions: "How a file is read",
 }
-_ESCAPED = ("template", "description", "system", "stop")  # a shell has no easy way to type a line break
 
 
 def with_options(
@@ -101,7 +136,7 @@ def _value(name: str, value: Any) -> Any:
     """A flag's value as the dataclass takes it: a list as a tuple, and a typed `\\n` as a line break."""
     if isinstance(value, list):
         return tuple(_value(name, element) for element in value) or None
-    return value.replace("\\n", "\n") if name in _ESCAPED and value else value
+    return value.replace("\\n", "\n") if name in ESCAPED and value else value
 
 
 class Command(TyperCommand):

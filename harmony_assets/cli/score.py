@@ -44,6 +44,7 @@ def score(
     ] = None,
     subdomains: options.Subdomains = None,
     similarity: options.Similarity = None,
+    settings: options.Settings = None,
     private: Annotated[
         bool, Option("--private", help="Keep these benchmarks' text out of MLflow and Dagster from now on.")
     ] = False,
@@ -79,7 +80,7 @@ def score(
     from harmony_assets.pipeline.request import check_similarity, register
     from harmony_assets.pipeline.session import Session
 
-    overrides = {
+    flags = {
         "statistics.bandwidth": bandwidth,
         "graph.similarity": similarity,
         "model.tokenizer": tokenizer,
@@ -91,7 +92,8 @@ def score(
         "model.trust_remote_code": trust_remote_code or None,
         "model.allow_pickle": allow_pickle or None,
     }
-    check_similarity(similarity, subdomains_from or subdomains)
+    overrides = options.overrides(flags, settings)
+    check_similarity(overrides.get("graph.similarity"), subdomains_from or subdomains)
     session = Session(overrides=overrides, restore_arrays=restore_arrays)
     with showing_progress(session):
         pairs = register(
@@ -135,6 +137,7 @@ def import_results(
     ] = None,
     subdomains: options.Subdomains = None,
     similarity: options.Similarity = None,
+    settings: options.Settings = None,
     private: Annotated[
         bool, Option("--private", help="Keep this benchmark's text out of MLflow and Dagster from now on.")
     ] = False,
@@ -172,9 +175,11 @@ def import_results(
         limit=limit,
         seed=seed,
         subjects=tuple(subjects) if subjects else None,
+        options=log_options,
     )
-    check_similarity(similarity, subdomains_from or subdomains)
-    session = Session(overrides={"graph.similarity": similarity})
+    overrides = options.overrides({"graph.similarity": similarity}, settings)
+    check_similarity(overrides.get("graph.similarity"), subdomains_from or subdomains)
+    session = Session(overrides=overrides)
     check_audit_names(session.config.audit)
     with showing_progress(session):
         session.report(Progress("reading the logs"))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from harmony_assets.benchmarks.spec import slugify
+from harmony_assets.benchmarks.spec import ascii_slug
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
 from harmony_assets.pipeline.given_sets import GROUPS, named_set
@@ -28,7 +28,7 @@ _OF_A_RUN = re.compile(r"run-.*-[0-9a-f]{6}")
 
 def series_set_name(series: str) -> str:
     """The name of a watched run's own frozen set. Its hash parts runs whose slugs are the same."""
-    return f"run-{slugify(series)[-45:].lstrip('-')}-{content_id(series)[:6]}"
+    return f"run-{ascii_slug(series)[-45:].lstrip('-')}-{content_id(series)[:6]}"
 
 
 def freeze(store: Store, name: str, pairs: Sequence[ScoredPair], *, replace: bool = False) -> list[Division]:
@@ -36,7 +36,7 @@ def freeze(store: Store, name: str, pairs: Sequence[ScoredPair], *, replace: boo
     if not NAME.fullmatch(name):
         raise HarmonyError(
             f'"{name}" cannot be the name of a frozen set.\n'
-            f"Use up to 60 small letters, digits, - and _, as in {slugify(name).lstrip('_-') or 'v1'}."
+            f"Use up to 60 small letters, digits, - and _, as in {ascii_slug(name).lstrip('_-') or 'v1'}."
         )
     if _OF_A_RUN.fullmatch(name) or name == GROUPS:
         raise HarmonyError(

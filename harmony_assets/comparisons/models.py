@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from harmony_assets.analysis.conditions import mismatch
+from harmony_assets.benchmarks.common_items import common_items
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.comparison_records import BenchmarkComparison, Comparison, Kind
-from harmony_assets.comparisons.common_items import common_items
 from harmony_assets.errors import HarmonyError
 from harmony_assets.pipeline.given_sets import GROUPS, find_set, group_set, lay_over, required_groups
 from harmony_assets.pipeline.plan import Pair

@@ -1,24 +1,20 @@
 """From logs to pairs that are ready to be materialized. All is checked before anything is stored."""
 
-import difflib
-import re
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import asdict, dataclass, field, replace
 
 from harmony_assets.benchmarks.loading import Benchmark
-from harmony_assets.benchmarks.spec import LOG_PREFIX, BenchmarkSpec, slugify
+from harmony_assets.benchmarks.spec import BenchmarkSpec
 from harmony_assets.errors import HarmonyError
 from harmony_assets.importers.joining import Joiner, benchmark_from_logs
 from harmony_assets.importers.logged_tags import LogsTags, logs_tags, store_logs_tags
 from harmony_assets.importers.logs import Log
+from harmony_assets.importers.naming import by_benchmark, check_named_after_file
+from harmony_assets.importers.options import LogOptions
 from harmony_assets.importers.runs import latest, with_models
 from harmony_assets.importers.storing import PendingImport, keeps_existing, prepare_import, store_import
 from harmony_assets.pipeline import mlflow_models
 from harmony_assets.pipeline.benchmarks import (
-    benchmark_stems,
-    find_spec,
     normalised,
     read_checked,
     slug_of,
@@ -33,9 +29,6 @@ from harmony_assets.store import names
 from harmony_assets.store.frozen import FrozenSet
 from harmony_assets.store.names import tags_hash
 from harmony_assets.store.passes import imported_models
-from harmony_assets.text import some
-
-_LISTED = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +43,7 @@ class ImportRequest:
     limit: int | None = None
     seed: int | None = None
     subjects: tuple[str, ...] | None = None
+    options: LogOptions = field(default_factory=LogOptions)  # how the logs were read
 
 
 @dataclass(frozen=True)
@@ -93,14 +87,19 @@ def import_logs(session: Session, logs: Sequence[Log], request: ImportRequest) -
             batches[slug] = prepare(
                 session, slug, spec, [(models[log.model or ""], log) for log in runs], private, notes
             )
+            for pending in batches[slug].imports if request.benchmark is None else ():
+                check_named_after_file(session, slug, pending)
             _check_subdomains(slug, batches[slug], frozen, session.config.graph.similarity)
         pairs = [
             Pair(pending.model.name, slug) for slug, batch in batches.items() for pending in batch.imports
         ]
+        given = {name: value for name, value in asdict(request.options).items() if value is not None}
         with session.store.reading():
             new = {
                 slug: [
-                    pending for pending in batch.imports if not keeps_existing(session, slug, pending, notes)
+                    replace(pending, options=given)
+                    for pending in batch.imports
+                    if not keeps_existing(session, slug, pending, notes)
                 ]
                 for slug, batch in batches.items()
             }
@@ -249,54 +248,3 @@ def _store(session: Session, slug: str, batch: _Batch, new: list[PendingImport],
             mlflow_models.remember(session, pending.model)
             store_import(session, slug, pending)
         return tags_hash(session.store, slug) != before
-
-
-def by_benchmark(
-    session: Session, logs: Sequence[Log], text: str | None, notes: list[str]
-) -> dict[BenchmarkSpec, list[Log]]:
-    """Sort the logs by benchmark.
-
-    Only `text`, the user's -b, leads to a join: a task that is called like a known benchmark may be another.
-    """
-    tasks: dict[str, list[Log]] = defaultdict(list)
-    for log in logs:
-        tasks[slugify(log.task or Path(log.origin).name.partition(".")[0])].append(log)
-    if text is None:
-        specs: dict[BenchmarkSpec, list[Log]] = defaultdict(list)
-        for task, its_logs in tasks.items():
-            specs[_of_task(session, task, notes)] += its_logs
-        return specs
-    spec, named = _named(session, text, notes), sorted({slugify(log.task) for log in logs if log.task})
-    if len(named) < 2:
-        return {spec: list(logs)}
-    if spec.stem not in named:
-        raise HarmonyError(
-            f"These logs are of several tasks ({some(named, _LISTED)}), and -b names one benchmark.\n"
-            "Give the path of one task's log, name one of these tasks, or leave -b out."
-        )
-    notes.append(f"Only the task {spec.stem} is imported, of {some(named, _LISTED)}.")
-    return {spec: tasks[spec.stem]}
-
-
-def _named(session: Session, text: str, notes: list[str]) -> BenchmarkSpec:
-    """The benchmark that -b names. An unknown name is a new one, with its items from the logs."""
-    stems = benchmark_stems(session)
-    if not re.fullmatch(r"[\w -]+", text) or Path(text).is_file():
-        return find_spec(session, text)
-    if slugify(text) in stems:
-        return find_spec(session, slugify(text))
-    close = difflib.get_close_matches(slugify(text), stems, n=1, cutoff=0.8)
-    hint = f" To join them to {close[0]} instead, pass -b {close[0]}." if close else ""
-    notes.append(f"{slugify(text)} is a new benchmark, so its items are taken from the logs.{hint}")
-    return BenchmarkSpec(LOG_PREFIX + slugify(text))
-
-
-def _of_task(session: Session, task: str, notes: list[str]) -> BenchmarkSpec:
-    """The benchmark for a log's task, kept apart from a known benchmark of the same name."""
-    if (known := benchmark_stems(session).get(task)) and not known.is_logged:
-        notes.append(
-            f"The logs' task is called {task}, but was not checked against Harmony's {task}, so it is kept "
-            f"apart as {task}-imported. To join the two, pass -b {task}."
-        )
-        task += "-imported"
-    return BenchmarkSpec(LOG_PREFIX + task)

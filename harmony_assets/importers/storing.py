@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
+from typing import Any
 
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.loading import Benchmark
@@ -33,10 +34,11 @@ class PendingImport:
     rows: Mapping[str, LoggedItem]  # by the items' ids
     record: Pass
     flags: dict[str, str]
+    options: dict[str, Any] | None = None
 
     @property
     def imported(self) -> Import:
-        return Import(self.record, self.log.accuracy, self.log.finished, self.flags)
+        return Import(self.record, self.log.accuracy, self.log.finished, self.flags, self.options)
 
 
 def prepare_import(

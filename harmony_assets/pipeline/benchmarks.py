@@ -157,13 +157,17 @@ def _known(session: Session) -> dict[str, BenchmarkSpec]:
 
 
 def _slug(spec: BenchmarkSpec, known: Mapping[str, BenchmarkSpec]) -> str:
-    """The spec's slug. Two files with one stem, or a file called like a catalog entry, get different ones."""
+    """The spec's slug. Two files with one stem, or a file called like a catalog entry, get different ones.
+
+    A slug or a stem that is in use stays, whatever rule it was made by.
+    """
     datasets = {name: name for name in (*CATALOG, *PACKAGED)}
     datasets |= {name.split(".")[0]: other.dataset for name, other in known.items()}
     identities = {name: other.identity for name, other in known.items()}
-    return unique_name(
-        unique_name(spec.stem, spec.dataset, datasets) + spec.suffix, spec.identity, identities
-    )
+    in_use = (stem for stem, dataset in datasets.items() if dataset == spec.dataset)
+    stem = next(in_use, None) or unique_name(spec.stem, spec.dataset, datasets)
+    stored = (name for name, identity in identities.items() if identity == spec.identity)
+    return next(stored, None) or unique_name(stem + spec.suffix, spec.identity, identities)
 
 
 def _load(session: Session, name: str, spec: BenchmarkSpec, asked: Mapping[str, Any] | None = None) -> None:

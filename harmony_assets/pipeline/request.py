@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from harmony_assets.benchmarks.spec import slugify
 from harmony_assets.errors import HarmonyError
 from harmony_assets.pipeline.benchmarks import add_benchmarks, get_benchmark
 from harmony_assets.pipeline.given_sets import GROUPS, find_set, keep_set, lay_over
@@ -58,9 +59,9 @@ def register(
     return pairs
 
 
-def check_similarity(similarity: str | None, named: str | None) -> None:
+def check_similarity(similarity: object, named: str | None) -> None:
     """Refuse --similarity beside `named`, a stand-in or a frozen set, which would silently win over it."""
-    if named and similarity and similarity.lower() in ("ngrams", "embeddings"):
+    if named and str(similarity).lower() in ("ngrams", "embeddings"):
         raise HarmonyError(
             f"The subdomains cannot be both those of {named} and found from {similarity}.\n"
             "Give only one of --similarity, --subdomains and --subdomains-from."
@@ -90,13 +91,14 @@ def known_model(where: Session | Store, text: str) -> str:
 
 
 def known_benchmark(store: Store, text: str) -> str:
-    """A stored benchmark's slug, from that slug or its file. Failing those, its only sample."""
+    """A stored benchmark's slug, from that slug, its file or its name in a log, or else its only sample."""
     specs = names.benchmark_specs(store)
     whole = {spec.dataset for spec in specs.values() if not spec.suffix}
     sources = {
         name: None if spec.suffix and spec.dataset in whole else spec.dataset for name, spec in specs.items()
     }
-    return _match_name("benchmark", text, sources)
+    as_logged = text not in specs and (spec := specs.get(slugify(text))) and spec.is_logged
+    return _match_name("benchmark", slugify(text) if as_logged else text, sources)
 
 
 def known_models(session: Session, text: str) -> list[str]:

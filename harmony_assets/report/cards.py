@@ -1,5 +1,6 @@
 """Results in Markdown, for a model's card or a benchmark's."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
@@ -50,7 +51,7 @@ def _model_card(content: ReportContent, model: str) -> str:
     ]
     flagged = [(pair.result.benchmark, sentence) for pair in pairs for sentence in pair.result.flags.values()]
     made = [
-        [pair.result.benchmark, pair.result.protocol, pair.item_set, pair.result.scored_at[:10], pair.command]
+        [pair.result.benchmark, pair.result.protocol, pair.item_set, pair.result.scored_at[:10]]
         for pair in pairs
     ]
     return _document(
@@ -65,8 +66,15 @@ def _model_card(content: ReportContent, model: str) -> str:
         "".join(f"- {markdown_text(f'On {name}: {sentence}')}\n" for name, sentence in flagged),
         "### How it was measured",
         markdown_text(f"Checkpoint {pairs[0].result.checkpoint}, with Harmony {content.about['version']}."),
-        _table(["Benchmark", "Protocol", "Data version", "Date", "Command"], made),
+        _table(["Benchmark", "Protocol", "Data version", "Date"], made),
+        _shell_block("\n".join(pair.command for pair in pairs)),
     )
+
+
+def _shell_block(commands: str) -> str:
+    """A block of code, in which every character stands as it is. No line of it can close its fence."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", commands))])
+    return f"{fence}sh\n{commands}\n{fence}"
 
 
 def _weak_spots(results: Sequence[Result]) -> list[str]:

@@ -1,9 +1,8 @@
 """Read a report's content from the store, a benchmark at a time, so that scoring is not held up for long."""
 
-import json
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from typing import get_args
@@ -14,18 +13,17 @@ from harmony_assets.analysis.conditions import conditions
 from harmony_assets.analysis.model_facts import model_facts
 from harmony_assets.analysis.subject import Subject
 from harmony_assets.benchmarks.items import Item
-from harmony_assets.benchmarks.spec import BenchmarkSpec
 from harmony_assets.errors import HarmonyError
 from harmony_assets.findings import Table
 from harmony_assets.ids import content_id
 from harmony_assets.method.arrays import Floats, Ints
-from harmony_assets.method.settings import GraphSettings, StatisticsSettings
 from harmony_assets.method.stats import first_positions, join_families
 from harmony_assets.pipeline.session import Progress, Session
-from harmony_assets.records import Model, Result, SpotKind
+from harmony_assets.records import SpotKind
 from harmony_assets.report import NOTHING_TO_REPORT, analyses, queries
 from harmony_assets.report.analyses import if_current, shown_studies
 from harmony_assets.report.content import Answers, Division, JsonObject, PairContent, ReportContent, ShownItem
+from harmony_assets.report.provenance import provenance_rows, reproducing_command
 from harmony_assets.report.queries import UNKNOWN, PairOutputs
 from harmony_assets.store import names, watched
 from harmony_assets.store.bulk import load_edges
@@ -143,7 +141,7 @@ class _Reader:
                         aspect: content_id(value)[:8] for aspect, (value, _) in conditions(pair).items()
                     },
                     provenance=provenance_rows(model, spec, pair, result, records[pair.model, "main"]),
-                    command=reproducing_command(model, spec, pair, result),
+                    command=reproducing_command(self.session, model, spec, pair, result),
                     audits=analyses.audits_of(Subject(self.session, pair), findings),
                     review=self._review(pair, reviewed),
                     spot_members=self._spot_members(pair),
@@ -254,69 +252,3 @@ def binned_affinity(labels: Ints, edges: tuple[Ints, Ints, Floats], bins: int) -
     means = sums / np.outer(sizes, sizes)
     top = np.quantile(means[means > 0], 0.99) if means.any() else 1.0
     return np.asarray(np.ceil(LEVELS * np.sqrt(np.minimum(means / top, 1))), dtype=np.int64)
-
-
-# A template or a description may quote a private benchmark's items.
-_FREE_TEXT = ("template", "description", "system", "subjects")
-_IMPORTS_TAKE = ("limit", "seed", "subjects", "subdomains", "subdomains_from")
-
-
-def provenance_rows(
-    model: Model, spec: BenchmarkSpec, pair: ScoredPair, result: Result, record: Row
-) -> list[tuple[str, str]]:
-    """The facts that identify a result, each with its label."""
-    settings = {f"{table}.{key}": v for table, values in result.settings.items() for key, v in values.items()}
-    settings |= {f"pass.{key}": value for key, value in json.loads(pair.pass_settings).items()}
-    other_metric = f"; Harmony on {pair.metric}" if pair.metric != pair.accuracy_metric else ""
-    facts = {
-        "Checkpoint": result.checkpoint,
-        "Weights": model.source,
-        "Revision": model.revision,
-        "Data": spec.dataset,
-        "Data version": f"{pair.item_set_id} (a hash of the {pair.n:,} items and their answers)",
-        "Protocol": f"{pair.protocol} ({pair.fingerprint})" if pair.fingerprint else pair.protocol,
-        "Metric": pair.accuracy_metric + other_metric,
-        "Run": f"{pair.precision} on {record['device']}"
-        if pair.precision
-        else "Imported from another harness",
-        "Settings": ", ".join(f"{key} = {json.dumps(value)}" for key, value in settings.items()),
-        "Method version": str(record["method_version"]),
-        "Scored": result.scored_at,
-        "Result": result.result_id,
-    }
-    return [(name, value) for name, value in facts.items() if value]
-
-
-def reproducing_command(model: Model, spec: BenchmarkSpec, pair: ScoredPair, result: Result) -> str:
-    """The command that makes a result again.
-
-    Settings that have no flag are in the provenance. An import's logs are not kept, nor their path.
-    """
-    if pair.private and spec.without(_FREE_TEXT) != spec:
-        spec = BenchmarkSpec(pair.benchmark)
-    asked = spec.given() | {"subdomains_from": spec.subdomains_from, "subdomains": spec.subdomains}
-    if pair.precision is None:
-        start = ["harmony", "import", "LOGS", "-m", model.name, "-b"]
-        if any(value is not None for name, value in asked.items() if name not in _IMPORTS_TAKE):
-            return shlex.join([*start, pair.benchmark])
-        return shlex.join([*start, spec.stem if spec.is_logged else spec.dataset, *_flags(asked)])
-    source = model.source or model.name
-    pinned = f"{source.partition('@')[0]}@{model.revision}" if model.revision else source
-    used = {
-        "precision": (pair.precision, "fp32"),
-        "max_length": (json.loads(pair.pass_settings).get("max_length"), None),
-        "bandwidth": (result.settings["statistics"]["bandwidth"], StatisticsSettings().bandwidth),
-        "similarity": (result.settings.get("graph", {}).get("similarity"), GraphSettings().similarity),
-    }
-    asked |= {name: value for name, (value, usual) in used.items() if value != usual}
-    return shlex.join(["harmony", "score", "-m", pinned, "-b", spec.dataset, *_flags(asked)])
-
-
-def _flags(asked: Mapping[str, object]) -> Iterator[str]:
-    for name, value in asked.items():
-        flag = name.replace("_", "-")
-        if isinstance(value, bool):
-            yield f"--{flag}" if value else f"--no-{flag}"
-        elif value is not None:
-            for element in value if isinstance(value, tuple) else [value]:
-                yield from (f"--{flag}", str(element))

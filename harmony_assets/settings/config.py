@@ -96,7 +96,7 @@ class Config(Section):
         for name in entries:
             if name != slugify(name) or name in CATALOG or name in PACKAGED:
                 raise ValueError(
-                    f'"{name}" needs another name: of a-z, 0-9, _ and -, and not one of the catalog\'s'
+                    f'"{name}" needs another name: of small letters, digits, _ and -, and not in the catalog'
                 )
         return entries
 
@@ -133,6 +133,9 @@ _BOUNDS: dict[str, Bound] = {
 }
 
 
+DEFAULT = ...  # as an override, it sets the file's value aside
+
+
 def load_config(path: Path, overrides: Mapping[str, object] | None = None) -> Config:
     """Read and check a settings file. A missing file gives the defaults.
 
@@ -144,6 +147,8 @@ def load_config(path: Path, overrides: Mapping[str, object] | None = None) -> Co
     for key, value in given.items():
         table, name = key.split(".")
         tables.setdefault(table, {})[name] = value
+        if value is DEFAULT and f"{table}.{name}" in _keys(Config):
+            del tables[table][name]
     return _validate(tables, path.parent, "") if given else config
 
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
+from typing import Any
 
 from harmony_assets.benchmarks.answers import Mark
 from harmony_assets.errors import TransientError
@@ -119,6 +120,7 @@ class Import:
     accuracy: str | None = None  # the metric that counts; None: the benchmark's
     finished: str | None = None
     flags: dict[str, str] = field(default_factory=dict)
+    options: dict[str, Any] | None = None  # those that the log was read with; None: they were not recorded
 
 
 def find_import(store: Store, model: str, benchmark: str) -> Import | None:

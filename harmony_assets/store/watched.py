@@ -100,8 +100,8 @@ def load_review(store: Store, model: str, benchmark: str) -> Review | None:
 
 def recorded(store: Store, model: str, benchmark: str) -> tuple[dict[str, Comparison], tuple[str, ...]]:
     """The comparisons and notes of the latest review of these weights, even if it was of another result."""
-    former = f"""FROM internal.former_reviews SEMI JOIN internal.current USING (model, benchmark, checkpoint_id)
-                 WHERE {_PAIR}"""
+    former = f"""FROM internal.former_reviews
+                 SEMI JOIN internal.current USING (model, benchmark, checkpoint_id) WHERE {_PAIR}"""
     with store.read() as db:
         rows = fetch(db, f"FROM internal.reviews WHERE {_PAIR}", model, benchmark)
         rows = rows or fetch(db, former, model, benchmark)

@@ -170,3 +170,28 @@ def test_only_runs_whose_process_is_dead_are_cleared(home):
         assert failed() == ["dead"]
         clear_orphans(session, instance, stack_is_down=True)
         assert failed() == ["dead", "stack"]
+
+
+def test_a_version_stays_regressed_when_the_quiz_grows(home, configure, tiny, other, cli, sql, tmp_path):
+    from mlflow import MlflowClient
+
+    picks = [row["prediction"] for row in sql("FROM item_results ORDER BY position")]
+    rows = [row | {"answer": pick} for row, pick in zip(quiz_rows(90), picks, strict=True)]  # tiny is right
+    exam = write_jsonl(tmp_path / "exam.jsonl", rows)
+    configure('[[watch.models]]\nname = "mine"\nbaseline = "models:/mine/1"', [exam])
+    client = MlflowClient(Session().workspace.mlflow_uri)
+    client.create_registered_model("mine")
+
+    def tags(version):
+        held = client.get_model_version("mine", version).tags
+        return held["regression/exam"], held["regression_summary/exam"]
+
+    for weights in (tiny, other):
+        client.create_model_version("mine", str(weights))
+    cli("watch", "--once")
+    assert tags("2")[0] == "regressed"
+    write_jsonl(exam, [*rows, quiz_rows(91)[-1]])
+    client.create_model_version("mine", str(tiny))
+    cli("watch", "--once")
+    assert (tags("2")[0], tags("3")[0]) == ("regressed", "ok")
+    assert "On the 90 items that both have of exam; 1 left out." in tags("2")[1]

@@ -1,6 +1,7 @@
 """From stored results to series of models, and to each series' trends and sentences."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from harmony_assets.analysis.model_facts import short_count, show_facts
 from harmony_assets.findings import Findings
+from harmony_assets.ids import content_id
 from harmony_assets.method.stats import holm
 from harmony_assets.pipeline.session import Session
 from harmony_assets.studies.grid import (
@@ -165,8 +167,12 @@ def _trend(line: Sequence[Row], figure: str, benchmarks: int) -> Row:
 
 
 def _metrics(trends: Sequence[Row]) -> dict[str, float]:
+    """Each series' correlations. Series whose names give one key are told apart by a hash."""
+    keys = {row["series"]: re.sub("[^a-z0-9_]+", "-", row["series"].lower())[:150] for row in trends}
+    uses = Counter(keys.values())
+    keys = {name: key if uses[key] == 1 else f"{key}-{content_id(name)[:6]}" for name, key in keys.items()}
     return {
-        f"{row['figure']}_rho/{row['against']}/{re.sub('[^a-z0-9_]+', '-', row['series'].lower())[:150]}": rho
+        f"{row['figure']}_rho/{row['against']}/{keys[row['series']]}": rho
         for row in trends
         if row["benchmark"] is None and (rho := row["rho"]) is not None
     }

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from harmony_assets.benchmarks.common_items import common_items
 from harmony_assets.benchmarks.items import Item
-from harmony_assets.comparisons.common_items import common_items
 
 
 def numbered(items):
