@@ -13,6 +13,7 @@ import hashlib
 import json
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from string import Template
@@ -28,7 +29,7 @@ from harmony_assets.report.content import Division, JsonObject, PairContent, Rep
 from harmony_assets.report.headlines import headlines, mean_score
 from harmony_assets.studies.leaderboard.tables import RULE_NAMES
 
-WHOLE_BUDGET, PART_BUDGET = 14_000_000, 1_500_000  # bytes for the items that are shown in full
+WHOLE_BUDGET, PART_BUDGET = 14_000_000, 100_000  # bytes for the items that are shown in full
 
 _STATIC = files("harmony_assets.report") / "static"
 _SCRIPTS = (
@@ -44,9 +45,9 @@ _FEWEST = 50  # items of a benchmark
 _PER_TEXT_BYTE, _PER_ANSWER = 0.55, 8  # bytes of the file, compressed and encoded
 
 
-def render(content: ReportContent, budget: int = WHOLE_BUDGET) -> bytes:
-    """The page. `budget` is the bytes that the items shown in full may take."""
-    library, library_hash = _plotly()
+def render(content: ReportContent, budget: int = WHOLE_BUDGET, *, plotly: bool = True) -> bytes:
+    """The page. `budget` is the bytes that the items shown in full may take. Plotly takes 2 MB."""
+    library, library_hash = _plotly() if plotly else ("", "")
     script = _script()
     data = (
         _script_element(
@@ -64,6 +65,12 @@ def render(content: ReportContent, budget: int = WHOLE_BUDGET) -> bytes:
         )
         .encode()
     )
+
+
+def render_part(content: ReportContent) -> bytes:
+    """One checkpoint's page for MLflow, which keeps two copies for each: few items, and only plain charts."""
+    divisions = {name: replace(one, places=None, matrix=None) for name, one in content.divisions.items()}
+    return render(replace(content, divisions=divisions), PART_BUDGET, plotly=False)
 
 
 def page_version() -> str:

@@ -19,7 +19,7 @@ from harmony_assets.pipeline.session import Session
 from harmony_assets.pipeline.subdomains import find_subdomains
 from harmony_assets.presentation.tables import verdict_words
 from harmony_assets.report.gathering import gather
-from harmony_assets.report.page import render
+from harmony_assets.report.page import render, render_part
 from harmony_assets.store.passes import ScoredItem
 from harmony_assets.weak_spots.stage import assess_pair
 from tests.planted import BEFORE, SHIFTED, exam, plant, watch
@@ -65,7 +65,8 @@ def made(_scored_once, tmp_path_factory):
     content = gather(session)
     (folder / "report.html").write_bytes(render(content))
     (folder / "cut.html").write_bytes(render(content, budget=1))
-    return SimpleNamespace(home=home, report=folder / "report.html", cut=folder / "cut.html")
+    part = render_part(content.part(SECOND, {"command": "harmony report -m two"})).decode()
+    return SimpleNamespace(home=home, report=folder / "report.html", cut=folder / "cut.html", part=part)
 
 
 def _plant_overlapping_parts(session, folder, rng):
@@ -297,3 +298,18 @@ def test_the_views_can_be_reached_in_a_sandboxed_frame_like_mlflows(made, page):
     frame.get_by_label("Colour by").select_option("correctness")
     frame.locator(".legendtext", has_text="wrong").wait_for()
     assert frame.locator("h1").text_content() == "tiny on quiz"
+
+
+def test_a_checkpoints_small_copy_draws_its_subdomains_and_opens_every_view(made, page):
+    page.set_content("<iframe sandbox='allow-scripts' width=900 height=900></iframe>")
+    show = "(frame, text) => frame.src = URL.createObjectURL(new Blob([text], {type: 'text/html'}))"
+    page.locator("iframe").evaluate(show, made.part)
+    frame = page.frame_locator("iframe")
+    frame.locator(SECOND_ON_EXAM).click()
+    frame.get_by_text("To see it: harmony report -m two").first.wait_for()
+    scores = frame.locator(".bars").last.locator("> span:nth-child(3n)").all_text_contents()
+    assert scores == ["40%", "63%", "80%"]
+    for link, heading in (("All 300 items", "300"), ("Provenance", "Provenance"), ("Cards", "Cards")):
+        frame.get_by_role("link", name=link).click()
+        frame.locator("main", has_text=heading).wait_for()
+    assert len(made.part) < 250_000

@@ -10,6 +10,8 @@ const NARROW = 560;
 const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 const lines = (...texts) => texts.filter(Boolean).map((text) => plain(cut(text, 70))).join("<br>");
 
+// The copy beside each checkpoint in MLflow comes without Plotly.
+const hasPlotly = document.getElementById("plotly") != null;
 let library;
 const plotly = () =>
   (library ??= inflate("plotly").then((code) => {
@@ -19,6 +21,7 @@ const plotly = () =>
 
 // `describe` gives the traces and the layout for a width. `opened` is given a clicked point's `customdata`.
 function figure(name, height, describe, opened) {
+  if (!hasPlotly) return note("This small copy leaves the figure out. To see it: ", el("code", index.about.command));
   const plot = el("div.plot", { role: "img", "aria-label": name, "aria-busy": "true", style: { height: `${height}px` } });
   let drawnAt;
   async function draw() {
@@ -77,6 +80,7 @@ const band = (x, low, high, name) => ({
 // A row's `beside` is a second share, which the legend calls `besideName`.
 function forest(name, rows, { xaxis, rules = [], opened, shorten = cut, besideName }) {
   const placed = rows.map((row, y) => ({ colour: BLUE, ...row, y })).filter((row) => row.value != null);
+  if (!hasPlotly) return plainForest(name, placed, xaxis, rules);
   const compared = placed.filter((row) => row.beside != null);
   const legend = compared.length ? 24 : 0;
   const besides = dots({
@@ -110,6 +114,22 @@ function forest(name, rows, { xaxis, rules = [], opened, shorten = cut, besideNa
     },
   ];
   return figure(name, 60 + legend + 16 * rules.length + 24 * rows.length, describe, opened);
+}
+
+// The same for shares, as bars of plain elements.
+function plainForest(name, rows, { title, range: [low, high] = [0, 1] }, rules) {
+  const place = (value) => percent((value - low) / (high - low));
+  const bar = (row) => el(
+    "span",
+    rules.map(({ value, dash }) => el("u", { style: { left: place(value), borderLeftStyle: dash === "dot" ? "dotted" : "solid" } })),
+    el("i", { style: { left: place(row.low), width: place(low + row.high - row.low), background: row.colour } }),
+    el("b", { style: { left: place(row.value), background: row.colour } }),
+  );
+  return el(
+    "figure",
+    el("div.bars", { role: "img", "aria-label": name }, rows.map((row) => [el("span", cut(row.label, 50) + (row.suffix ?? "")), bar(row), el("span", percent(row.value, 0))])),
+    el("figcaption", [title, ...rules.map(({ words, dash }) => `${dash === "dot" ? "dotted" : "solid"} line: ${words}`)].join("; ")),
+  );
 }
 
 // Series of {name, x, y, hover, where}. Each has its own colour and symbol.
