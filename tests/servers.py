@@ -2,12 +2,15 @@
 
 import os
 import re
+import secrets
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import requests
@@ -51,8 +54,11 @@ def harmony_up(home):
 
 
 @contextmanager
-def mlflow_server(folder, port=None):
-    """Yields the address of a server that keeps its store in `folder`, and serves artifacts over HTTP."""
+def mlflow_server(folder, port=None, admin_password=None):
+    """Yields the address of a server that keeps its store in `folder`, and serves artifacts over HTTP.
+
+    With `admin_password` it has basic auth, under which all may read and only an owner may write.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     port = port or free_port()
     command = [sys.executable, "-m", "mlflow", "server", "--workers", "1", "--host", "127.0.0.1"]
@@ -60,6 +66,15 @@ def mlflow_server(folder, port=None):
     command += ["--artifacts-destination", str(folder / "artifacts")]
     environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     address = f"http://127.0.0.1:{port}"
+    if admin_password:
+        command += ["--app-name", "basic-auth"]
+        # MLflow's defaults, but for the cache: without it, each request pays for a hash of the password.
+        (folder / "auth.ini").write_text(
+            f"[mlflow]\ndefault_permission = READ\ndatabase_uri = sqlite:///{folder}/auth.db\n"
+            f"admin_username = admin\nadmin_password = {admin_password}\nauth_cache_ttl_seconds = 600\n"
+        )
+        environment["MLFLOW_AUTH_CONFIG_PATH"] = str(folder / "auth.ini")
+        environment["MLFLOW_FLASK_SERVER_SECRET_KEY"] = secrets.token_hex()
 
     def answers():
         assert process.poll() is None, (folder / "log").read_text()
@@ -77,3 +92,32 @@ def mlflow_server(folder, port=None):
             with suppress(psutil.NoSuchProcess):
                 member.kill()
         wait_for(lambda: not alive(family))
+
+
+@contextmanager
+def stand_in(answer):
+    """Yields the address of a server that asks `answer(method, path, headers, body)` for each reply.
+
+    A reply is a status and a body. With None, the connection is closed without one.
+    """
+
+    class Handler(BaseHTTPRequestHandler):
+        def reply(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if reply := answer(self.command, self.path, self.headers, body):
+                self.send_response(reply[0])
+                self.send_header("Content-Length", str(len(reply[1])))
+                self.end_headers()
+                self.wfile.write(reply[1])
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = reply
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

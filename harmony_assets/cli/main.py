@@ -12,6 +12,7 @@ from harmony_assets.cli import (
     audit,
     benchmarks,
     compare,
+    deliver,
     leaderboard,
     rebalance,
     report,
@@ -56,6 +57,7 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "up": watch.up,
         "watch": watch.watch,
         "status": watch.status,
+        "deliver": deliver.deliver,
     },
     "Study many models": {
         "landscape": studies.landscape,

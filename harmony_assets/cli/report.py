@@ -10,6 +10,7 @@ from typer import Option
 from harmony_assets.cli import options
 from harmony_assets.cli.output import line, say
 from harmony_assets.errors import HarmonyError
+from harmony_assets.tracking.refusals import explain
 
 if TYPE_CHECKING:
     from harmony_assets.pipeline.session import Session
@@ -79,6 +80,8 @@ def _render(
                 "Warning: MLflow could not be reached. The next `harmony report` logs the report there.",
                 "yellow",
             )
+        for message in explain(session.refused):
+            say(f"Warning: {message}", "yellow")
         return page
 
     from harmony_assets.report.cards import render_cards

@@ -13,6 +13,7 @@ from harmony_assets.cli.output import line, print_json, print_table, say
 from harmony_assets.cli.summary import print_overview
 from harmony_assets.errors import HarmonyError
 from harmony_assets.settings.workspace import Workspace
+from harmony_assets.tracking.refusals import explain
 
 if TYPE_CHECKING:
     from harmony_assets.defs.unattended import TickOutcome
@@ -167,7 +168,8 @@ def status(as_json: options.Json = False) -> None:
 
     session = Session()
     queue, settings = tick(session, save=False), session.config.watch
-    undelivered = outbox.pending(session.store, delivery_target(session.workspace))
+    target = delivery_target(session.workspace)
+    undelivered, refused = outbox.pending(session.store, target), outbox.refused(session.store, target)
     report = {
         "workspace": str(session.workspace.home),
         "up": session.store.is_locked("up"),
@@ -192,8 +194,14 @@ def status(as_json: options.Json = False) -> None:
         ],
         "problems": [*queue.problems, *queue.notes],
         "undelivered": [
-            {"model": delivery.model, "benchmark": delivery.benchmark, "reason": reason}
-            for delivery, reason in undelivered.items()
+            *(
+                {"model": delivery.model, "benchmark": delivery.benchmark, "reason": reason, "refused": []}
+                for delivery, reason in undelivered.items()
+            ),
+            *(
+                {"model": model, "benchmark": benchmark, "reason": explain(places)[0], "refused": places}
+                for (model, benchmark), places in refused.items()
+            ),
         ],
         "cache_gigabytes": session.store.arrays.size() / 1e9,
         "cache_budget_gigabytes": session.config.cache.gigabytes,
@@ -207,16 +215,16 @@ def status(as_json: options.Json = False) -> None:
 
 
 def _print_status(report: dict[str, Any]) -> None:
-    waiting = report["undelivered"]
+    waiting = [entry for entry in report["undelivered"] if not entry["refused"]]
+    refused = explain(place for entry in report["undelivered"] for place in entry["refused"])
+    state = "lacks what it refused to take" if refused else "has every result"
     line(f"Workspace  {report['workspace']}")
     line(f"Sensors    {'`harmony up` is running' if report['up'] else '`harmony up` is not running'}")
     line(f"Watched    {', '.join(report['watched']) or 'nothing yet: see `harmony init`'}")
-    line(
-        f"MLflow     {f'{len(waiting)} results are waiting to be logged' if waiting else 'has every result'}"
-    )
+    line(f"MLflow     {f'{len(waiting)} results are waiting to be logged' if waiting else state}")
     line(f"Cache      {report['cache_gigabytes']:.2f} of {report['cache_budget_gigabytes']:g} GB")
     for problem in dict.fromkeys(
-        [*report["problems"], *(entry["reason"] for entry in waiting if entry["reason"])]
+        [*report["problems"], *(entry["reason"] for entry in waiting if entry["reason"]), *refused]
     ):
         line(problem, "yellow")
     for logs in report["logs"]:

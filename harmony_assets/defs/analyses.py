@@ -17,6 +17,7 @@ from harmony_assets.pipeline.session import Session
 from harmony_assets.report.stored import REPORT, log_report, report_cache_key, store_report
 from harmony_assets.store.findings import announce_findings
 from harmony_assets.studies.registry import STUDIES
+from harmony_assets.tracking.refusals import explain
 from harmony_assets.weak_spots.stage import refresh_all_spots
 
 Events = Iterator[dg.MaterializeResult[Any]]
@@ -137,7 +138,9 @@ def _report(prefix: Sequence[str]) -> dg.AssetsDefinition:
             values: metadata.Metadata = {"open": dg.MetadataValue.url(address)} if address else {}
             values |= {"file": dg.MetadataValue.path(path), "megabytes": round(path.stat().st_size / 1e6, 1)}
             values |= {f"finding {number}": text for number, text in enumerate(stored.sentences, 1)}
-            yield metadata.materialization(cache_key, values | metadata.mlflow(problems))
+            yield metadata.materialization(
+                cache_key, values | metadata.mlflow(problems + explain(harmony.refused))
+            )
             if not problems:
                 announce_findings(harmony.store, REPORT, cache_key)
             harmony.store.publish()

@@ -2,16 +2,42 @@
 
 from harmony_assets.audits.registry import AUDITS
 from harmony_assets.pipeline.session import Progress, Session
+from harmony_assets.report.stored import REPORT, expire_report
+from harmony_assets.store import outbox as queue
+from harmony_assets.store.locks import is_held
 from harmony_assets.studies.registry import STUDIES
+from harmony_assets.tracking import background, refusals
 from harmony_assets.tracking.delivery import Outbox
+from harmony_assets.tracking.links import delivery_target
 
 
 def deliver(session: Session) -> list[str]:
-    """Send all that is waiting. Returns a sentence on each reason why something still is."""
-    outbox = Outbox(session.store, session.workspace, session.config.mlflow.experiment)
-    if outbox.is_empty():
-        return []
-    session.report(Progress("logging to MLflow"))
-    audits = {name: audit.figures for name, audit in AUDITS.items()}
-    studies = {name: study.figures for name, study in STUDIES.items()}
-    return outbox.drain(outbox.waiting(audits, studies))
+    """Send all that is waiting. Returns why something still is, and what was refused in this session."""
+    outbox = Outbox(session.store, session.workspace, session.config.mlflow.experiment, session.refused)
+    problems = []
+    if not outbox.is_empty():
+        session.report(Progress("logging to MLflow"))
+        audits = {name: audit.figures for name, audit in AUDITS.items()}
+        studies = {name: study.figures for name, study in STUDIES.items()}
+        problems = outbox.drain(outbox.waiting(audits, studies))
+    return problems + refusals.explain(session.refused)
+
+
+def deliver_in_a_tick(session: Session) -> str:
+    """`deliver` for a sensor, and what MLflow lacks after it. A long delivery goes on after the tick."""
+    busy = is_held(session.store.lock("mlflow"))
+    problems = None if busy else background.within(background.SENSOR_SECONDS, lambda: deliver(session))
+    if problems is None:
+        return "A delivery is under way."
+    refused = queue.refused(session.store, delivery_target(session.workspace))
+    standing = refusals.explain(place for places in refused.values() for place in places)
+    return "\n".join(problems or standing) or "MLflow has every result."
+
+
+def requeue_refused(session: Session) -> bool:
+    """Have all that MLflow refused wait again. Returns whether the report must be made again for that."""
+    with session.store.transaction():
+        topics = queue.requeue_refused(session.store, delivery_target(session.workspace))
+        if parts := [topic for topic in topics if topic.name == REPORT.name]:
+            expire_report(session.store, parts)
+    return bool(parts)

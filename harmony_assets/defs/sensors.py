@@ -8,7 +8,7 @@ import dagster as dg
 from pydantic import Field, TypeAdapter
 
 from harmony_assets.analysis.base import full_cache_key, is_fresh
-from harmony_assets.defs.delivery import deliver
+from harmony_assets.defs.delivery import deliver_in_a_tick
 from harmony_assets.defs.instance import clear_orphans
 from harmony_assets.defs.resources import MODEL_POOL, Harmony, asset_keys, prefixed
 from harmony_assets.defs.runner import STUDY_TAG, Runner
@@ -16,7 +16,8 @@ from harmony_assets.ids import content_id
 from harmony_assets.pipeline.session import Session
 from harmony_assets.report.stored import is_report_fresh, report_cache_key
 from harmony_assets.studies.registry import STUDIES
-from harmony_assets.watch.candidates import Candidate, Kind
+from harmony_assets.tracking import background
+from harmony_assets.watch.candidates import Candidate, Kind, Scope
 from harmony_assets.watch.logs import import_folder, survey_logs
 from harmony_assets.watch.queue import Tick, count_start, tick
 from harmony_assets.watch.scoring import score_checkpoint
@@ -78,7 +79,7 @@ def _checkpoint_sensor(
     @_sensor(name, _DESCRIPTIONS[kind], TICK_SECONDS, job)
     def watch(context: dg.SensorEvaluationContext, harmony: Harmony) -> dg.SensorResult:
         clear_orphans(harmony, context.instance)
-        queue = tick(harmony, [kind])
+        queue = tick(harmony, [kind], Scope(seconds=background.SENSOR_SECONDS))
         for problem in queue.problems:
             context.log.warning(problem)
         # A few at a time, and not the whole backlog: a new checkpoint then goes ahead of it.
@@ -203,7 +204,7 @@ def retry_delivery(prefix: Prefix) -> dg.Definitions:
 
     @_sensor(prefixed(prefix, "deliver_to_mlflow"), description, 60)
     def deliver_to_mlflow(harmony: Harmony) -> dg.SkipReason:
-        return dg.SkipReason("\n".join(deliver(harmony)) or "MLflow has every result.")
+        return dg.SkipReason(deliver_in_a_tick(harmony))
 
     return dg.Definitions(sensors=[deliver_to_mlflow])
 

@@ -72,7 +72,7 @@ def stored(session: Session, uri: str) -> Model | None:
     """The latest stored model with this URI. For an alias, MLflow is asked where it points."""
     address, target = parse_uri(uri), delivery_target(session.workspace)
     if address.alias:
-        from harmony_assets.tracking.sources import resolve_alias
+        from harmony_assets.tracking.registry import resolve_alias
 
         number = resolve_alias(session.workspace, address.name, address.alias)
         if number is None:

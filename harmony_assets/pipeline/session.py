@@ -59,6 +59,7 @@ class Session:
         self.checkpoints: dict[str, ModelIdentity] = {}  # by source
         self.benchmarks: dict[str, Benchmark] = {}
         self.item_sets: dict[str, tuple[Item, ...]] = {}  # of imported passes, by id
+        self.refused: list[str] = []  # the places in MLflow that it could not write to
         self._loaded = ModelCache()
 
     def backend(self, source: str, settings: ModelSettings | None = None) -> Backend:

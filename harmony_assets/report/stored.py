@@ -1,6 +1,6 @@
 """The workspace's stored report, and its copies in MLflow: the whole, and each checkpoint's part."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,9 +13,11 @@ from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.records import Result
 from harmony_assets.report.queries import change_stamps
 from harmony_assets.store import names
+from harmony_assets.store.database import Store
 from harmony_assets.store.files import atomic_write
-from harmony_assets.store.findings import Topic, cache_entry, save_findings
+from harmony_assets.store.findings import Topic, cache_entry, save_findings, settle
 from harmony_assets.studies.registry import STUDIES
+from harmony_assets.tracking import refusals
 from harmony_assets.tracking.delivery import Message, Outbox
 from harmony_assets.tracking.links import delivery_target
 
@@ -69,36 +71,47 @@ def log_report(session: Session, report: StoredReport) -> tuple[str | None, list
     Returns the whole's address in MLflow's UI if that is known, and why anything could not be sent.
     """
     from harmony_assets.report.gathering import report_command
-    from harmony_assets.report.page import PART_BUDGET, render
+    from harmony_assets.report.page import render_part
     from harmony_assets.tracking.studies import log_workspace_report
 
     store, content, settings, address = session.store, report.content, _settings(session), None
-    outbox = Outbox(store, session.workspace, session.config.mlflow.experiment)
+    outbox = Outbox(store, session.workspace, session.config.mlflow.experiment, session.refused)
 
     def send_whole(tracker: "Tracker") -> None:
         nonlocal address
-        address = log_workspace_report(outbox.workspace, outbox.experiment)
+        with tracker.writing_to(refusals.experiment_place(f"{outbox.experiment}-studies")):
+            address = log_workspace_report(outbox.workspace, outbox.experiment)
 
     def send_part(result: Result, page: bytes, cache_key: str, tracker: "Tracker") -> None:
         if model := names.models(store).get(result.model):  # or it was forgotten meanwhile
             tracker.log_report(model, result, page)
-            logged = Findings(("Its part of the report is in MLflow.",))
+            logged = Findings(("Its part of the report was sent to MLflow.",))
             save_findings(store, Topic(REPORT.name, model.name), cache_key, logged)
 
-    if problems := outbox.drain([Message(send_whole)]):
+    def record_try(topic: Topic, error: str | None, refusal: str | None) -> None:
+        if not error and (entry := cache_entry(store, topic)):
+            settle(store, {topic: entry.cache_key}, delivery_target(session.workspace), refusal)
+
+    if problems := outbox.drain([Message(send_whole, partial(record_try, REPORT))]):
         return None, problems
     for done, name in enumerate(content.models):
-        part = content.part(name, {"command": report_command([name])})
+        part, topic = content.part(name, {"command": report_command([name])}), Topic(REPORT.name, name)
         curves = [content.curves.get((name, pair.result.benchmark)) is None for pair in part.pairs]
         cache_key = content_id(report.stamps.get(name), curves, settings)
-        if (entry := cache_entry(store, Topic(REPORT.name, name))) and entry.cache_key == cache_key:
+        if (entry := cache_entry(store, topic)) and entry.cache_key == cache_key:
             continue
         session.report(Progress("logging each checkpoint's report", done, len(content.models)))
         # Rendered here, so that scoring does not wait for MLflow's lock meanwhile.
-        send = partial(send_part, part.pairs[0].result, render(part, PART_BUDGET), cache_key)
-        if problems := outbox.drain([Message(send)]):
+        send = partial(send_part, part.pairs[0].result, render_part(part), cache_key)
+        if problems := outbox.drain([Message(send, partial(record_try, topic))]):
             return None, problems
     return address, []
+
+
+def expire_report(store: Store, parts: Iterable[Topic]) -> None:
+    """Have the report made again when it is next asked for, and these parts of it sent again."""
+    for topic in {REPORT, *parts}:
+        save_findings(store, topic, "", Findings(("It is out of date.",)))
 
 
 def _settings(session: Session) -> object:

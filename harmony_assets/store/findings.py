@@ -104,12 +104,12 @@ def undelivered(store: Store, target: str) -> dict[Topic, str]:
         return {Topic(*row[:3]): row[3] for row in db.execute(query, [target]).fetchall()}
 
 
-def settle(store: Store, cache_keys: Mapping[Topic, str], target: str) -> None:
-    """Note that these findings reached `target`. Any that were replaced meanwhile stay waiting."""
+def settle(store: Store, cache_keys: Mapping[Topic, str], target: str, refusal: str | None = None) -> None:
+    """Note that these findings were sent to `target`. Any that were replaced meanwhile stay waiting."""
     with store.write() as db:
         db.executemany(
-            f"UPDATE internal.findings SET delivered_to = ? WHERE {_THIS} AND basis = ?",
-            [[target, *topic.key, cache_key] for topic, cache_key in cache_keys.items()],
+            f"UPDATE internal.findings SET delivered_to = ?, refusal = ? WHERE {_THIS} AND basis = ?",
+            [[target, refusal, *topic.key, cache_key] for topic, cache_key in cache_keys.items()],
         )
 
 

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from duckdb import DuckDBPyConnection as Connection
 
 from harmony_assets.store.database import Store
+from harmony_assets.store.findings import Topic
 from harmony_assets.store.rows import Row, fetch, now, put
 
 _THIS = "target = ? AND model = ? AND benchmark = ? AND result_id = ?"
+_REFUSED = "target = ? AND delivered_at IS NOT NULL AND error IS NOT NULL"
+_REFUSED_FINDINGS = "delivered_to = ? AND refusal IS NOT NULL"
 
 
 @dataclass(frozen=True)
@@ -53,14 +56,41 @@ def pending(store: Store, target: str) -> dict[Delivery, str | None]:
         return {Delivery(*row[:-1]): row[-1] for row in db.execute(query, [target]).fetchall()}
 
 
-def settle(store: Store, delivery: Delivery, error: str | None = None) -> None:
-    """Record a try at one of `pending`. If the pair was queued again meanwhile, it stays waiting."""
+def settle(store: Store, delivery: Delivery, error: str | None = None, refusal: str | None = None) -> None:
+    """Record a try at one of `pending`. If the pair was queued again meanwhile, it stays waiting.
+
+    After an `error` it waits too. With a `refusal` it is done, and keeps that as its error.
+    """
     with store.write() as db:
         db.execute(
             f"""UPDATE internal.deliveries SET delivered_at = ?, error = ?
                 WHERE {_THIS} AND ticket IS NOT DISTINCT FROM ?""",
-            [None if error else now(), error, *delivery.key, delivery.ticket],
+            [None if error else now(), error or refusal, *delivery.key, delivery.ticket],
         )
+
+
+def refused(store: Store, target: str) -> dict[tuple[str, str], list[str]]:
+    """The places that refused a result or findings, by model and benchmark. A study has neither."""
+    query = f"""SELECT model, benchmark, error FROM internal.deliveries WHERE {_REFUSED}
+                UNION SELECT model, benchmark, refusal FROM internal.findings WHERE {_REFUSED_FINDINGS}
+                ORDER BY ALL"""
+    places: dict[tuple[str, str], list[str]] = {}
+    with store.read() as db:
+        for model, benchmark, refusal in db.execute(query, [target, target]).fetchall():
+            places.setdefault((model, benchmark), []).extend(refusal.splitlines())
+    return places
+
+
+def requeue_refused(store: Store, target: str) -> list[Topic]:
+    """Have all that was refused wait again. Returns the findings among it."""
+    query = f"SELECT name, model, benchmark FROM internal.findings WHERE {_REFUSED_FINDINGS}"
+    with store.write() as db:
+        topics = fetch(db, query, target)
+        db.execute(f"UPDATE internal.findings SET delivered_to = NULL WHERE {_REFUSED_FINDINGS}", [target])
+        db.execute(
+            f"UPDATE internal.deliveries SET delivered_at = NULL, error = NULL WHERE {_REFUSED}", [target]
+        )
+    return [Topic(**topic) for topic in topics]
 
 
 def conditions(store: Store, result_id: str) -> Row:

@@ -1,12 +1,11 @@
 """Connect to the workspace's own MLflow store or to a team's, leaving MLflow's global state alone."""
 
 import io
-import logging
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, nullcontext, redirect_stdout
+from collections.abc import Callable, Iterable
+from contextlib import closing, nullcontext, redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -15,13 +14,13 @@ import requests
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Run
+from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_TIMEOUT
 from mlflow.exceptions import MlflowException
 
-from harmony_assets.errors import HarmonyError, TransientError
+from harmony_assets.errors import TransientError
 from harmony_assets.settings.workspace import Workspace
-from harmony_assets.tracking.links import (
-    without_password,
-)
+from harmony_assets.tracking.errors import mlflow_errors
+from harmony_assets.tracking.links import without_password
 
 T = TypeVar("T")
 _LOCATIONS = {
@@ -37,7 +36,8 @@ def connect(workspace: Workspace) -> MlflowClient:
     """Return a client that is known to work. The workspace's own store is created on first use."""
     uri = workspace.mlflow_uri
     # Under a lock: two processes that create one SQLite store at once both crash.
-    lock = nullcontext() if workspace.read_only else FileLock(workspace.mlflow_folder / "store.lock")
+    needs_lock = artifact_root(workspace) and not workspace.read_only
+    lock = FileLock(workspace.mlflow_folder / "store.lock") if needs_lock else nullcontext()
     with mlflow_errors(uri), lock:
         if uri.startswith(("http://", "https://")):
             _probe(uri)
@@ -59,23 +59,6 @@ def artifact_root(workspace: Workspace) -> str | None:
     """
     on_server = workspace.mlflow_uri.startswith(("http://", "https://", "databricks"))
     return None if on_server else (workspace.mlflow_folder / "artifacts").as_uri()
-
-
-@contextmanager
-def mlflow_errors(uri: str) -> Iterator[None]:
-    """Turn whatever MLflow's stores raise into one `TransientError`, and keep its logging quiet."""
-    logger = logging.getLogger("mlflow")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    except HarmonyError:
-        raise
-    except Exception as error:
-        reason = without_password(str(error) or type(error).__name__).splitlines()[0][:300]
-        raise TransientError(without_password(f"MLflow at {uri} failed: {reason}")) from error
-    finally:
-        logger.setLevel(level)
 
 
 def get_or_none(get: Callable[..., T], *arguments: str) -> T | None:
@@ -145,11 +128,14 @@ def _empty_store() -> bytes:
 
 
 def _probe(uri: str) -> None:
-    """Fail at once if the server is down. MLflow's own client would retry for minutes."""
+    """Fail at once if the server is down, however many retries the user has set for MLflow's client."""
     try:
-        down = requests.get(f"{uri.rstrip('/')}/health", timeout=10).status_code in (502, 503, 504)
+        answer = requests.get(f"{uri.rstrip('/')}/health", timeout=MLFLOW_HTTP_REQUEST_TIMEOUT.get())
+        down = answer.status_code in (502, 503, 504)
     except requests.exceptions.SSLError:  # MLflow may have been given a certificate that this lacks
         down = False
+    except requests.Timeout:
+        raise
     except requests.RequestException:
         down = True
     if down:

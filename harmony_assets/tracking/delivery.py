@@ -4,7 +4,7 @@ This module imports MLflow only once there is something to send.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -17,13 +17,14 @@ from harmony_assets.store.database import Store
 from harmony_assets.store.findings import Topic, load_findings, settle, undelivered
 from harmony_assets.store.subdomains import with_generated_names
 from harmony_assets.tracking.links import delivery_target
+from harmony_assets.tracking.refusals import experiment_place
 
 if TYPE_CHECKING:
     from harmony_assets.tracking.runs import Tracker
 
 Renderers = Mapping[str, Callable[[Findings], dict[str, bytes]]]  # what draws each analysis's figures
 
-_RESULTS_KEPT = "The results are stored, and will be logged the next time anything is scored."
+_RESULTS_KEPT = "The results are stored. The next scoring logs them, and so does `harmony deliver`."
 _FINDINGS_KEPT = "The findings are stored, and will be logged with the next ones."
 
 
@@ -32,7 +33,8 @@ class Message:
     """One thing that MLflow lacks. Sending it twice must add nothing, since a delivery can be cut off."""
 
     send: Callable[["Tracker"], None]
-    settle: Callable[[str | None], None] = lambda error: None  # records the try, and its error if any
+    # Records the try: its error if it is to be repeated, or else the places that refused it, a line each.
+    settle: Callable[[str | None, str | None], None] = lambda error, refusal: None
     reassurance: str = ""  # follows the error, for a person
 
 
@@ -43,9 +45,13 @@ class Outbox:
     store: Store
     workspace: Workspace
     experiment: str
+    refused: list[str] = field(default_factory=list)  # gathers the places that refuse something
 
     def drain(self, messages: Iterable[Message]) -> list[str]:
-        """Send the messages in turn. Returns why any still wait; if MLflow is out of reach, the rest do."""
+        """Send the messages in turn. Returns why any still wait; if MLflow is out of reach, the rest do.
+
+        What MLflow refuses for lack of rights does not wait: trying again would not help.
+        """
         problems: dict[str, str] = {}
         tracker: Tracker | None = None
         with self.store.lock("mlflow"):
@@ -54,13 +60,15 @@ class Outbox:
                     tracker = tracker or self._connect()
                     message.send(tracker)
                 except TransientError as error:
-                    message.settle(str(error))
+                    message.settle(str(error), None)
                     problems.setdefault(str(error), f"{error}\n{message.reassurance}".strip())
                     if tracker is None:
                         break
                     tracker = None  # connecting again tells a refusal from a server that has gone
                 else:
-                    message.settle(None)
+                    message.settle(None, "\n".join(dict.fromkeys(tracker.refused)) or None)
+                    self.refused.extend(tracker.refused)
+                    tracker.refused.clear()
         return list(problems.values())
 
     def is_empty(self) -> bool:
@@ -83,7 +91,7 @@ class Outbox:
             if topics := [topic for topic in keys if topic.name in renderers]:
                 yield Message(partial(self._send_findings, topics, renderers), record_try, _FINDINGS_KEPT)
             else:
-                record_try(None)
+                record_try(None, None)
 
     def _connect(self) -> "Tracker":
         from harmony_assets.tracking.runs import Tracker
@@ -117,10 +125,13 @@ class Outbox:
             scored = results.load_results(store, [name], [topics[0].benchmark]) if model else []
         rendered = {key: (findings, renderers[key](findings)) for key, findings in stored.items()}
         if rendered and not name:
-            log_studies(self.workspace, self.experiment, rendered)
+            with tracker.writing_to(experiment_place(f"{self.experiment}-studies")):
+                log_studies(self.workspace, self.experiment, rendered)
         elif rendered and model and scored:  # or the pair was forgotten meanwhile
             tracker.log_audits(model, scored[0], rendered)
 
-    def _settle_findings(self, cache_keys: Mapping[Topic, str], target: str, error: str | None) -> None:
+    def _settle_findings(
+        self, cache_keys: Mapping[Topic, str], target: str, error: str | None, refusal: str | None
+    ) -> None:
         if error is None:
-            settle(self.store, cache_keys, target)
+            settle(self.store, cache_keys, target, refusal)

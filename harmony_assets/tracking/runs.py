@@ -4,7 +4,9 @@ import json
 import re
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlflow.entities import LoggedModel, LoggedModelInput, LoggedModelStatus, Metric, Param, Run, RunTag
@@ -17,7 +19,7 @@ from harmony_assets.ids import content_id
 from harmony_assets.models.progress import first_known
 from harmony_assets.records import Membership, Model, Result
 from harmony_assets.settings.workspace import Workspace
-from harmony_assets.tracking import content, curves
+from harmony_assets.tracking import content, curves, databricks
 from harmony_assets.tracking.client import (
     IDENTITY,
     active_run,
@@ -26,24 +28,52 @@ from harmony_assets.tracking.client import (
     finish,
     get_or_none,
     latest_metrics,
-    mlflow_errors,
     tagged_run,
 )
 from harmony_assets.tracking.content import LONGEST_TAG, RenderedFindings, write_findings
+from harmony_assets.tracking.errors import RefusedError, http_status, mlflow_errors
 from harmony_assets.tracking.links import Link, delivery_target
+from harmony_assets.tracking.refusals import experiment_place, outdated_tags, version_place
 
 _MOST_TABLES = 60  # a tag holds 8,000 characters
 
 
+@dataclass
+class _Entry:
+    """What one delivery adds to a checkpoint's run, and then to its logged model."""
+
+    folder: str  # with its files
+    path: str  # their place among the artifacts
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    run_tags: Mapping[str, str] = field(default_factory=dict)
+    model_tags: Mapping[str, str] = field(default_factory=dict)
+    new_rows: Mapping[str, Metric] = field(default_factory=dict)  # the metrics that the run lacked
+
+
 class Tracker:
-    """Logs to one experiment. Each step looks before it writes, so an interrupted one can be repeated."""
+    """Logs to one experiment. Each step looks before it writes, so an interrupted one can be repeated.
+
+    Harmony's own run comes first. A place that the user may not write to is noted, and holds up no other.
+    """
 
     def __init__(self, workspace: Workspace, experiment: str) -> None:
         self._uri = workspace.mlflow_uri
         self._target = delivery_target(workspace)
         self._client = connect(workspace)
+        self.refused: list[str] = []  # the places, in words
         with mlflow_errors(self._uri):
-            self.experiment_id = self._experiment(experiment, artifact_root(workspace))
+            name = databricks.experiment_name(self._uri, experiment)
+            self.experiment_id = self._experiment(name, artifact_root(workspace))
+        self._own = experiment_place(name)
+
+    @contextmanager
+    def writing_to(self, place: str) -> Iterator[None]:
+        """If MLflow refuses a call inside, skip the rest of the block and note the place."""
+        try:
+            with mlflow_errors(self._uri):
+                yield
+        except RefusedError:
+            self.refused.append(place)
 
     def log(
         self,
@@ -63,13 +93,25 @@ class Tracker:
         result, review = result.shareable(), review and review.shareable()
         link = self._link(model)
         step = first_known(model.step, member.step if member else None)
-        with mlflow_errors(self._uri):
-            self._log_scores(model, result, review)
+        tags = content.tags(result, review)
+        with tempfile.TemporaryDirectory() as folder:
+            with mlflow_errors(self._uri):
+                content.write_artifacts(result, review, Path(folder))
+            entry = _Entry(folder, f"harmony/{result.benchmark}", content.metrics(result), tags, tags)
+            run = self._log_on_run(model, result, entry)
             self._tag_version(link, result, review)
-            if step is not None and (run := self._training_run(model, link, member)):
-                shared = conditions or {"precision": result.precision, "settings": result.settings}
-                reference = on_curves.shareable() if on_curves else review.reference if review else None
-                curves.log_points(self._client, run, step, result, reference, shared)
+            self._log_on_model(model, result, entry, run)
+        if step is not None:
+            shared = conditions or {"precision": result.precision, "settings": result.settings}
+            reference = on_curves.shareable() if on_curves else review.reference if review else None
+            with self.writing_to(f"the training run of {model.name}"):
+                if run := self._training_run(model, link, member):
+                    curves.log_points(self._client, run, step, result, reference, shared)
+                    return
+            if member:
+                with self.writing_to(self._own):
+                    run = curves.series_run(self._client, self.experiment_id, member.series)
+                    curves.log_points(self._client, run, step, result, reference, shared)
 
     def log_audits(self, model: Model, result: Result, audits: Mapping[str, RenderedFindings]) -> None:
         """Log a pair's audits beside its result, on the checkpoint's run and its logged model."""
@@ -83,25 +125,18 @@ class Tracker:
             for key, value in findings.metrics.items()
         }
         with mlflow_errors(self._uri), tempfile.TemporaryDirectory() as folder:
-            run = self._run(model, result)
-            logged = self._logged_model(model, result, run)
             for name, rendered in audits.items():
                 Path(folder, name).mkdir()
                 write_findings(*rendered, Path(folder, name))
-            self._client.log_artifacts(run.info.run_id, folder, f"harmony/{slug}")
-            self._client.log_model_artifacts(logged.model_id, folder, f"harmony/{slug}")
-            changed = self._changed_metrics(values, run, logged)
-            run_tags = [RunTag(*tag) for tag in tags.items()]
-            self._client.log_batch(run.info.run_id, changed, tags=run_tags, synchronous=True)
+            entry = _Entry(folder, f"harmony/{slug}", values, tags)
+            self._log_on_model(model, result, entry, self._log_on_run(model, result, entry))
 
     def log_report(self, model: Model, result: Result, page: bytes) -> None:
         """Log a checkpoint's report on its run and its logged model. `result` is any of its results."""
         with mlflow_errors(self._uri), tempfile.TemporaryDirectory() as folder:
-            run = self._run(model, result)
-            logged = self._logged_model(model, result, run)
             Path(folder, "report.html").write_bytes(page)
-            self._client.log_artifacts(run.info.run_id, folder, "harmony")
-            self._client.log_model_artifacts(logged.model_id, folder, "harmony")
+            entry = _Entry(folder, "harmony")
+            self._log_on_model(model, result, entry, self._log_on_run(model, result, entry))
 
     def _link(self, model: Model) -> Link:
         """The model's place in this MLflow. A link into another one counts as none."""
@@ -114,62 +149,103 @@ class Tracker:
         own = get_or_none(self._client.get_logged_model, link.logged_model) if link.logged_model else None
         return own or self._stub(model, result, run)
 
-    def _log_scores(self, model: Model, result: Result, review: Review | None) -> None:
-        run = self._run(model, result)
-        logged = self._logged_model(model, result, run)
-        run_id, tags = run.info.run_id, content.tags(result, review)
-        if logged.model_id not in [used.model_id for used in (run.inputs.model_inputs if run.inputs else [])]:
-            self._client.log_inputs(run_id, models=[LoggedModelInput(logged.model_id)])
-        tables = self._upload(result, review, run, logged)
-        run_tags = [RunTag(key, value) for key, value in {**tags, MLFLOW_LOGGED_ARTIFACTS: tables}.items()]
-        params = [
-            Param(*param) for param in _params(model, result).items() if param[0] not in run.data.params
-        ]
-        self._client.log_batch(
-            run_id,
-            self._changed_metrics(content.metrics(result), run, logged),
-            params,
-            run_tags,
-            synchronous=True,
-        )
-        self._client.set_logged_model_tags(logged.model_id, tags)
-        if run.info.status != "FINISHED":
-            finish(self._client, run_id)
+    def _log_on_run(self, model: Model, result: Result, entry: _Entry) -> Run | None:
+        """Log to the checkpoint's scoring run, and return it. None if that was refused."""
+        with self.writing_to(self._own):
+            run, now = self._run(model, result), int(time.time() * 1000)
+            run_id, known = run.info.run_id, run.data
+            self._client.log_artifacts(run_id, entry.folder, entry.path)
+            tags = {**entry.run_tags, MLFLOW_LOGGED_ARTIFACTS: _tables_tag(run, entry)}
+            entry.new_rows = {
+                key: Metric(key, value, now, 0)
+                for key, value in entry.metrics.items()
+                if known.metrics.get(key) != value
+            }
+            self._client.log_batch(
+                run_id,
+                list(entry.new_rows.values()),
+                [Param(*param) for param in _params(model, result).items() if param[0] not in known.params],
+                [RunTag(*tag) for tag in tags.items()],
+                synchronous=True,
+            )
+            if run.info.status != "FINISHED":
+                finish(self._client, run_id)
+            return run
+        return None
 
-    def _changed_metrics(self, values: Mapping[str, float], run: Run, logged: LoggedModel) -> list[Metric]:
-        """The metric rows that the run or the logged model lacks. One row can go to both."""
+    def _log_on_model(self, model: Model, result: Result, entry: _Entry, run: Run | None) -> None:
+        """Log to the checkpoint's logged model. It takes metrics only through a run."""
+        if run is None:
+            return
+        with self.writing_to(f"the logged model of {model.name}"):
+            logged, run_id = self._logged_model(model, result, run), run.info.run_id
+            if logged.model_id not in [
+                used.model_id for used in (run.inputs.model_inputs if run.inputs else [])
+            ]:
+                self._client.log_inputs(run_id, models=[LoggedModelInput(logged.model_id)])
+            if entry.model_tags:
+                self._client.set_logged_model_tags(logged.model_id, dict(entry.model_tags))
+            self._client.log_batch(run_id, self._rows_for_model(entry, run_id, logged), synchronous=True)
+            self._client.log_model_artifacts(logged.model_id, entry.folder, entry.path)
+
+    def _rows_for_model(self, entry: _Entry, run_id: str, logged: LoggedModel) -> list[Metric]:
+        """The rows that the logged model lacks. With the time that it has on the run, none is added there."""
         now, shown, rows = int(time.time() * 1000), latest_metrics(logged.metrics or []), []
-        for key, value in values.items():
-            on_run, on_model = run.data.metrics.get(key) == value, key in shown and shown[key].value == value
-            if not on_run:
-                rows.append(Metric(key, value, now, 0, model_id=None if on_model else logged.model_id))
-            elif not on_model:  # with the time that it has on the run, the row is not added there again
-                then = latest_metrics(self._client.get_metric_history(run.info.run_id, key))[key].timestamp
-                newer = key not in shown or shown[key].timestamp < then
-                rows.append(Metric(key, value, then if newer else now, 0, model_id=logged.model_id))
+        for key, value in entry.metrics.items():
+            if key not in shown or shown[key].value != value:
+                on_run = (
+                    entry.new_rows.get(key)
+                    or latest_metrics(self._client.get_metric_history(run_id, key))[key]
+                )
+                newer = key not in shown or shown[key].timestamp < on_run.timestamp
+                rows.append(
+                    Metric(key, value, on_run.timestamp if newer else now, 0, model_id=logged.model_id)
+                )
         return rows
 
     def _tag_version(self, link: Link, result: Result, review: Review | None) -> None:
         """Tag the checkpoint's registered version, unless it was deleted or made anew."""
-        name, number = link.name or "", str(link.number)
-        version = get_or_none(self._client.get_model_version, name, number) if name else None
+        if not (name := link.name):
+            return
+        number, in_catalog, version = str(link.number), databricks.is_catalog(self._client), None
+        with self.writing_to(version_place(name, number)):
+            version = get_or_none(self._client.get_model_version, name, number)
         if version is None or version.creation_timestamp != link.created:
             return
-        tags = content.version_tags(result, review)
-        for key, value in tags.items():
-            if version.tags.get(key) != value:
-                self._client.set_model_version_tag(name, number, key, value)
-        if (key := f"harmony/{result.benchmark}") in version.tags and key not in tags:
-            self._client.delete_model_version_tag(name, number, key)
+        tags: dict[str, str | None] = {f"harmony/{result.benchmark}": None}  # unless it is defined
+        tags |= content.version_tags(result, review)
+        if in_catalog:
+            tags = {
+                databricks.tag_key(key): value and value[: databricks.LONGEST_TAG].strip()
+                for key, value in tags.items()
+            }
+        # The verdicts go first, so that a delivery that is cut off leaves no new score beside an old verdict.
+        order = sorted(
+            tags, key=lambda key: (not key.startswith("regression"), not key.startswith("verdict"), key)
+        )
+        due = {key: tags[key] for key in order if version.tags.get(key) != tags[key]}
+        with mlflow_errors(self._uri):
+            try:
+                for key, value in list(due.items()):
+                    if value is None:
+                        self._client.delete_model_version_tag(name, number, key)
+                    else:
+                        self._client.set_model_version_tag(name, number, key, value)
+                    del due[key]
+            except Exception as error:
+                # Unity Catalog limits a version's tags, and its open-source server has none.
+                lasting = in_catalog and (isinstance(error, NotImplementedError) or http_status(error) == 400)
+                if not (lasting or http_status(error) == 403):
+                    raise
+                why = str(error).splitlines()[0][:200] if lasting else ""
+                self.refused.append(version_place(name, number, why, outdated_tags(version.tags, due)))
 
     def _training_run(self, model: Model, link: Link, member: Membership | None) -> Run | None:
-        """The run for the checkpoint's curves: the linked one, the Trainer's, or Harmony's own."""
-        run = active_run(self._client, link.run)
-        if run or member is None:
+        """The run that trained the checkpoint: the linked one or, for a watched folder, the Trainer's."""
+        run, folder = active_run(self._client, link.run), Path(model.source or "")
+        if run or member is None or not folder.is_absolute():
             return run
-        folder = Path(model.source or "")
-        run = curves.trainers_run(self._client, folder) if folder.is_absolute() else None
-        return run or curves.series_run(self._client, self.experiment_id, member.series)
+        return curves.trainers_run(self._client, folder)
 
     def _experiment(self, name: str, root: str | None) -> str:
         experiment = self._client.get_experiment_by_name(name)
@@ -213,19 +289,13 @@ class Tracker:
             self._client.finalize_logged_model(logged.model_id, "READY")
         return logged
 
-    def _upload(self, result: Result, review: Review | None, run: Run, logged: LoggedModel) -> str:
-        """Upload a result's files. Return the tag that tells MLflow's UI which files are tables."""
-        place = f"harmony/{result.benchmark}"
-        with tempfile.TemporaryDirectory() as folder:
-            content.write_artifacts(result, review, Path(folder))
-            self._client.log_artifacts(run.info.run_id, folder, place)
-            self._client.log_model_artifacts(logged.model_id, folder, place)
-            names = [name for name in content.TABLES if Path(folder, name).exists()]
-        tables = json.loads(run.data.tags.get(MLFLOW_LOGGED_ARTIFACTS, "[]"))
-        tables += [
-            table for name in names if (table := {"path": f"{place}/{name}", "type": "table"}) not in tables
-        ]
-        return json.dumps(tables[-_MOST_TABLES:])
+
+def _tables_tag(run: Run, entry: _Entry) -> str:
+    """The tag that tells MLflow's UI which of the run's files are tables."""
+    tables = json.loads(run.data.tags.get(MLFLOW_LOGGED_ARTIFACTS, "[]"))
+    paths = [f"{entry.path}/{name}" for name in content.TABLES if Path(entry.folder, name).exists()]
+    tables += [table for path in paths if (table := {"path": path, "type": "table"}) not in tables]
+    return json.dumps(tables[-_MOST_TABLES:])
 
 
 def _params(model: Model, result: Result) -> dict[str, str]:

@@ -1,14 +1,14 @@
-"""Read models from MLflow: list the registry, follow a URI to its files, and download them."""
+"""Read models from MLflow: follow a URI to its files, and download them."""
 
 import posixpath
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlparse
 
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, Run
+from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.utils.file_utils import local_file_uri_to_path
@@ -18,7 +18,9 @@ from harmony_assets.models.base import ModelSettings
 from harmony_assets.models.hf.files import DEPTH, needed_files
 from harmony_assets.models.progress import STEP_KEYS, TOKEN_KEYS, count_in, first_known, step_in_name
 from harmony_assets.settings.workspace import Workspace
-from harmony_assets.tracking.client import IDENTITY, connect, get_or_none, like_pattern, mlflow_errors
+from harmony_assets.tracking import databricks
+from harmony_assets.tracking.client import IDENTITY, connect, get_or_none, like_pattern
+from harmony_assets.tracking.errors import http_status, mlflow_errors
 from harmony_assets.tracking.links import (
     Address,
     Link,
@@ -27,70 +29,9 @@ from harmony_assets.tracking.links import (
     parse_uri,
     without_password,
 )
+from harmony_assets.tracking.registry import version_by_alias
 
-PAGE = 5000
 _MOST_HOPS = 8
-
-
-@dataclass(frozen=True)
-class Version:
-    """One version of a registered model."""
-
-    name: str
-    number: int
-    created: int  # ms; numbers start again when a registered model is deleted and made anew
-    ready: bool
-    step: int | None  # from its tags
-
-    @property
-    def uri(self) -> str:
-        return f"models:/{self.name}/{self.number}"
-
-
-def list_versions(workspace: Workspace, names: Sequence[str] | None) -> list[Version]:
-    """The versions of these registered models, or of all, by name and then number."""
-    client = connect(workspace)
-    with mlflow_errors(workspace.mlflow_uri):
-        if names is None:
-            versions = _search_versions(client, [])
-        else:
-            versions = {
-                version
-                for name in set(names) - {""}
-                for version in _search_versions(client, [f"name LIKE '{like_pattern(name)}'"])
-                if version.name == name
-            }
-    return sorted(versions, key=lambda version: (version.name, version.number, version.created))
-
-
-def resolve_alias(workspace: Workspace, name: str, alias: str) -> int | None:
-    """The version that an alias points to now. None if there is no such model or alias."""
-    client = connect(workspace)
-    with mlflow_errors(workspace.mlflow_uri):
-        version = get_or_none(client.get_model_version_by_alias, name, alias)
-    return int(version.version) if version else None
-
-
-def _search_versions(client: MlflowClient, clauses: list[str]) -> set[Version]:
-    """All the versions that match `clauses`, page by page.
-
-    MLflow's page tokens are offsets, which skip a version when an earlier one is deleted. So each page starts
-    at the number on which the last one ended.
-    """
-    versions: dict[tuple[str, int], Version] = {}
-    start, size = 0, PAGE
-    while True:
-        where = " AND ".join([*clauses, f"version_number >= {start}"])
-        page = client.search_model_versions(where, size, ["version_number ASC"])
-        for entry in page:
-            number, step = int(entry.version), count_in(entry.tags, STEP_KEYS)
-            versions[entry.name, number] = Version(
-                entry.name, number, entry.creation_timestamp, entry.status == "READY", step
-            )
-        if not page.token:
-            return set(versions.values())
-        last = int(page[-1].version) if page else start
-        start, size = last, size if last > start else 2 * size
 
 
 class NotInMlflowError(HarmonyError):
@@ -140,8 +81,10 @@ def _follow(client: MlflowClient, address: Address, hops: int) -> Source:
 
 
 def _version_source(client: MlflowClient, address: Address, hops: int) -> Source:
-    get = client.get_model_version_by_alias if address.alias else client.get_model_version
-    version = get_or_none(get, address.name, address.alias or address.number)
+    if address.alias:
+        version = version_by_alias(client, address.name, address.alias)
+    else:
+        version = get_or_none(client.get_model_version, address.name, address.number)
     if version is None:
         which = f'alias "{address.alias}"' if address.alias else f"version {address.number}"
         raise NotInMlflowError(f'{which} of a model "{address.name}"')
@@ -153,17 +96,21 @@ def _version_source(client: MlflowClient, address: Address, hops: int) -> Source
     if not origin:  # an empty path would be read as the working directory
         raise HarmonyError(f"{uri} has no source.\nRegister it again, with the place of its files.")
     # `model_id` is empty or the text "None", by backend, so only the source tells what was registered.
+    step = step_in_name(origin.rstrip("/").rpartition("/")[2].rpartition("@")[2])
+    inner = Source(uri, "", Link(), origin, named_step=step)
     if is_mlflow_uri(origin):
         try:
             inner = _follow(client, parse_uri(origin), hops - 1)
-        except NotInMlflowError:  # the files outlive the record of a deleted logged model
+        except (NotInMlflowError, MlflowException) as error:
+            # The files outlive the record of a logged model, and a version may be readable without it.
+            if isinstance(error, MlflowException) and http_status(error) != 403:
+                raise
             location = client.get_model_version_download_uri(name, str(number))
             if is_mlflow_uri(location):
                 raise
             inner = Source(uri, "", Link(), location)
-    else:
-        step = step_in_name(origin.rstrip("/").rpartition("/")[2].rpartition("@")[2])
-        inner = Source(uri, "", Link(), origin, named_step=step)
+    if databricks.is_catalog(client) and not (inner.stands_for or origin.startswith("hf://")):
+        inner = replace(inner, location=uri)  # the catalog's own copy, for which it lends credentials
     run = None if inner.stands_for else version.run_id or inner.link.run
     return replace(
         inner,
@@ -234,10 +181,11 @@ def local_folder(location: str) -> Path | None:
 def download(workspace: Workspace, location: str, draft: Path, options: ModelSettings, source: str) -> None:
     """Download into `draft` the files that loading needs, and no optimizer state. A failure removes it."""
     shutil.rmtree(draft, ignore_errors=True)
+    registry = databricks.registry_uri(connect(workspace))
     try:
-        with mlflow_errors(workspace.mlflow_uri):
+        with mlflow_errors(workspace.mlflow_uri, patient=True):
             draft.mkdir(parents=True, exist_ok=True)
-            repository = get_artifact_repository(location, tracking_uri=workspace.mlflow_uri)
+            repository = get_artifact_repository(location, workspace.mlflow_uri, registry)
             sizes = _file_sizes(repository, "", DEPTH)
             tree: dict[str, list[str]] = {}
             for folder, name in map(posixpath.split, sizes):

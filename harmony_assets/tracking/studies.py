@@ -16,8 +16,9 @@ from mlflow.utils.mlflow_tags import MLFLOW_LOGGED_ARTIFACTS
 from harmony_assets.findings import Findings
 from harmony_assets.ids import content_id
 from harmony_assets.settings.workspace import Workspace
-from harmony_assets.tracking.client import IDENTITY, connect, finish, mlflow_errors, tagged_run
+from harmony_assets.tracking.client import IDENTITY, connect, finish, tagged_run
 from harmony_assets.tracking.content import LONGEST_TAG, RenderedFindings, write_findings
+from harmony_assets.tracking.errors import mlflow_errors
 from harmony_assets.tracking.links import without_password
 from harmony_assets.tracking.runs import Tracker
 

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from harmony_assets.errors import HarmonyError
+from harmony_assets.errors import HarmonyError, TransientError
 from harmony_assets.ids import content_id
 from harmony_assets.models.hf.checkpoints import check_folder
 from harmony_assets.pipeline.session import Session
 from harmony_assets.settings.config import Config
 from harmony_assets.settings.sections import Watched, WatchedFolder, WatchedModel
 from harmony_assets.store.watched import State
+from harmony_assets.tracking.background import within
 
 Kind = Literal["registry", "folders"]
 REGISTRY_PREFIX = "models:/"
@@ -59,6 +60,7 @@ class Scope:
 
     benchmarks: tuple[str, ...] = ()
     every_model: bool = False
+    seconds: float | None = None  # the longest that it waits for the registry
 
     def benchmarks_for(self, watched: Watched, name: str, config: Config) -> tuple[str, ...]:
         """The benchmarks to score it on: the command's, else its own, else those of `[watch]`."""
@@ -82,9 +84,14 @@ def survey_registry(session: Session, scope: Scope) -> Survey:
     survey = Survey()
     if not watched and not scope.every_model:
         return survey
-    from harmony_assets.tracking.sources import list_versions
+    from harmony_assets.tracking.registry import list_versions
 
-    versions = list_versions(session.workspace, None if scope.every_model else list(watched))
+    names = None if scope.every_model else list(watched)
+    if (versions := within(scope.seconds, lambda: list_versions(session.workspace, names))) is None:
+        raise TransientError(
+            f"MLflow's registry was not listed within {scope.seconds:g} seconds.\n"
+            "The next tick tries again. `harmony watch` waits as long as it takes."
+        )
     registered = {version.name for version in versions}
     survey.series = {REGISTRY_PREFIX + name for name in (*registered, *watched)}
     survey.notes = [

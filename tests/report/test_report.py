@@ -97,6 +97,7 @@ def test_the_report_is_an_asset_whose_parts_are_logged_once_and_which_forgets(ho
         Path(client.download_artifacts(run_id, name)).read_bytes() == (tmp_path / "report.html").read_bytes()
     )
     first = part("tiny").read_bytes()
+    assert len(first) < 150_000
 
     plant(session, "second", exam(tmp_path), SHIFTED)
     assert [model["name"] for model in written()["index"]["models"]] == ["second", "tiny"]

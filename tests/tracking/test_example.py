@@ -7,7 +7,7 @@ import pytest
 from harmony_assets.pipeline.models import add_model, get_model
 from harmony_assets.pipeline.session import Session
 from harmony_assets.tracking.links import Link
-from harmony_assets.tracking.sources import list_versions
+from harmony_assets.tracking.registry import list_versions
 
 
 @pytest.mark.slow

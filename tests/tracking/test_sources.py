@@ -11,9 +11,9 @@ from harmony_assets.errors import HarmonyError, TransientError
 from harmony_assets.pipeline.models import add_model, find_checkpoint, get_model, known_name
 from harmony_assets.pipeline.session import Session
 from harmony_assets.store import names, outbox
-from harmony_assets.tracking import client, sources
+from harmony_assets.tracking import client, registry
 from harmony_assets.tracking.links import Link, delivery_target
-from harmony_assets.tracking.sources import list_versions, resolve_alias
+from harmony_assets.tracking.registry import list_versions, resolve_alias
 from tests.servers import free_port
 from tests.tiny_models import tiny_adapter
 
@@ -41,7 +41,7 @@ def test_no_version_is_missed_when_others_are_deleted_between_pages(team, monkey
         team.register("hf://org/a")
     for letter in "abc":  # more versions numbered 1 than fit a page
         team.register("hf://org/a", team.name + letter)
-    monkeypatch.setattr(sources, "PAGE", 2)
+    monkeypatch.setattr(registry, "PAGE", 2)
     assert (
         len([listed for listed in list_versions(Session().workspace, None) if team.name in listed.name]) == 10
     )

@@ -81,3 +81,5 @@ CREATE TABLE internal.former_reviews (
     notes VARCHAR[] NOT NULL,
     PRIMARY KEY (model, benchmark)
 );
+
+ALTER TABLE internal.findings ADD COLUMN refusal VARCHAR; -- the places in MLflow that refused them, a line each
