@@ -111,6 +111,11 @@ def _doubts(
             f"Most answers are numbers, but not that of item {others[0].id}, {quoted(others[0].accepted[0])}."
             " So all are compared as text."
         )
+    elif others and all(is_number(item.accepted[0].replace(",", ".")) for item in others):
+        yield (
+            f"Answers such as {quoted(others[0].accepted[0])} seem to have a decimal comma, and are compared "
+            "as text. To compare numbers, write them with a point."
+        )
     room = _LONGEST_REPLY * writing.max_new_tokens
     cut = sum(
         all(len(answer) > room or ("\n" in answer and "\n" in writing.stop) for answer in item.accepted)

@@ -1,8 +1,10 @@
 """Options that were given but have no effect on a benchmark: finding them, and refusing them.
 
-Loading only notes them, so that a spec that was stored with one still loads. A request for one is refused.
+Loading only notes them, so that a spec that was stored with one still loads. A request for one is refused,
+unless heeding it could not have changed the items or the prompts: that only gets a warning.
 """
 
+import logging
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
@@ -16,6 +18,7 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.table import plain
 
 _NO_EXAMPLES = "no examples are shown without --shots"
+_HARMLESS = ("seed", "shot_seed", "encoding", "separator", "header", "skip_invalid")
 
 
 class UnusedOptionError(HarmonyError):
@@ -56,12 +59,15 @@ def refuse_unused(spec: BenchmarkSpec, shots: int, unused: Unused, asked: Mappin
         why["shot_seed"] = _NO_EXAMPLES
     for name, reason in why.items():
         # --shots 0 is one of a series, whose other options stay the same.
-        if asked.get(name) is not None and not (reason == _NO_EXAMPLES and asked.get("shots") == 0):
-            error = UnusedOptionError(
-                f"{_flag(name)} has no effect on {spec.dataset}: {reason}.\nLeave it out."
-            )
+        if asked.get(name) is None or (reason == _NO_EXAMPLES and asked.get("shots") == 0):
+            continue
+        message = f"{_flag(name)} has no effect on {spec.dataset}: {reason}."
+        if name not in _HARMLESS:
+            error = UnusedOptionError(f"{message}\nLeave it out.")
             error.option = name
             raise error
+        if name not in unused:  # those are among the benchmark's notes
+            logging.getLogger(__name__).warning(message)
 
 
 def _flag(name: str) -> str:

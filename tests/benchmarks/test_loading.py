@@ -149,15 +149,11 @@ def test_examples_do_not_take_the_items_answers(load, write):
     ("rows", "options"),
     [
         (QUIZ, "--sheet one"),
-        (QUIZ, "--separator ;"),
-        (QUIZ, "--header"),
         (QUIZ, "--choice-separator |"),
         (QUIZ, "--answers open --choice-columns choices"),
         (QUIZ, "--answer-column answer --answers-file KEY"),
         (QUIZ, "--examples-file KEY"),
         (QUIZ, "--examples-split dev --examples-file FILE --shots 1"),
-        (QUIZ, "--shot-seed 1"),
-        (QUIZ, "--seed 1"),
         (MARKED, "--answer-column key"),
         (MARKED, "--answers index1"),
         (WRONG, "--answers label"),
@@ -174,6 +170,18 @@ def test_an_option_with_no_effect_on_a_file_is_refused(cli, write, rows, options
     assert f"{options.split()[0]} has no effect" in ran.err
 
 
+@pytest.mark.parametrize("options", ["--separator ;", "--header", "--shot-seed 1", "--seed 1"])
+def test_an_option_that_could_change_nothing_is_pointed_out_and_stops_no_script(cli, write, options, caplog):
+    ran = cli("preview", write(QUIZ), *options.split())
+    assert ran.code == 0
+    assert f"{options.split()[0]} has no effect" in " ".join((ran.out + caplog.text).split())
+
+
+def test_answers_with_decimal_commas_are_not_silently_compared_as_text(load):
+    loaded = load([{"question": f"Half of {2 * n + 1}?", "answer": f"{n},5"} for n in range(4)])
+    assert "decimal comma" in " ".join(loaded.notes)
+
+
 def test_a_column_is_not_both_used_and_ignored(load):
     with pytest.raises(HarmonyError, match="both as the answer and ignored"):
         load(QUIZ, answer_column="answer", ignore_columns=("answer",))
@@ -185,7 +193,7 @@ def test_a_column_is_not_both_used_and_ignored(load):
 def test_no_reading_option_is_ignored_by_the_catalog(cli, mirror, option):
     flag = "--" + option.name.replace("_", "-")
     ran = cli("preview", "arc_easy", flag, *([] if option.type == bool | None else ["text"]))
-    assert f"{flag} has no effect on arc_easy" in ran.err
+    assert f"{flag} has no effect" in " ".join((ran.err + ran.out).split())
 
 
 def test_an_option_for_several_benchmarks_needs_an_effect_on_one(cli, mirror, write):
