@@ -9,7 +9,7 @@ from harmony_assets.findings import Cell, Findings, Table
 from harmony_assets.ids import content_id
 
 _SHOWN = 8  # subdomains
-SCAN_VERSION = 1  # raise it whenever the same items and files would give other finds
+SCAN_VERSION = 2  # raise it whenever the same items and files would give other finds
 
 
 def scan_cache_key(subject: Subject, corpus: Listing | None = None) -> str:

@@ -17,6 +17,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+from harmony_assets.audits.contamination.markup import without_markup
 from harmony_assets.tabular.decoding import binary_format, stream_encoding
 
 PIECE = 2**18  # bytes: what the scan makes of one stays in the processor's cache
@@ -94,7 +95,7 @@ def read_text(path: Path, doubt: Callable[[str], None], piece: int = PIECE) -> I
             kind = binary_format(file.read(16))
             file.seek(0)
             if kind == "parquet":
-                yield from _parquet(file, piece)
+                yield from without_markup(_parquet(file, piece))
                 return
             unpack = _UNPACKERS.get(kind)
             texts = _decoded(stack.enter_context(unpack(file)) if unpack else file, doubt, piece)
@@ -102,7 +103,8 @@ def read_text(path: Path, doubt: Callable[[str], None], piece: int = PIECE) -> I
             is_json = _JSON_SUFFIXES & {suffix.lower() for suffix in path.suffixes} or _JSON_START.match(
                 first
             )
-            yield from _unescaped(chain([first], texts)) if is_json else chain([first], texts)
+            texts = chain([first], texts)
+            yield from without_markup(_unescaped(texts) if is_json else texts)
     except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, pa.ArrowException) as error:
         reason = getattr(error, "strerror", None)
         raise UnreadableError(reason.lower() if reason else "it is damaged or cut short") from error

@@ -19,7 +19,7 @@ import unicodedata
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import accumulate, chain
 from pathlib import Path
@@ -28,6 +28,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harmony_assets.audits.contamination.corpus import PIECE, Listing, UnreadableError, read_text
+from harmony_assets.audits.contamination.markup import without_markup
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.method.arrays import Ints
 
@@ -124,6 +125,7 @@ class _Stem:
 
 def make_probes(items: Sequence[Item]) -> list[Probe]:
     """The probes of all items. An item with too little text has none."""
+    items = [_as_in_a_corpus(item) for item in items]
     stems = [_stem(item.question or item.passage) for item in items]
     choices = [tuple(sorted(set(filter(None, map(letters, item.choices))))) for item in items]
     passages = [letters(item.passage) if item.question else b"" for item in items]
@@ -146,6 +148,19 @@ def make_probes(items: Sequence[Item]) -> list[Probe]:
             if len(filled := letters(before + answers[0] + after)) >= N_BYTES and letters(after):
                 probes += _together(position, [filled], 0)
     return probes
+
+
+def _as_in_a_corpus(item: Item) -> Item:
+    def bare(text: str) -> str:
+        return "".join(without_markup([text]))
+
+    return replace(
+        item,
+        question=bare(item.question),
+        passage=bare(item.passage),
+        choices=tuple(map(bare, item.choices)),
+        accepted=tuple(map(bare, item.accepted)),
+    )
 
 
 def _stem(text: str) -> _Stem:

@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import html
 import json
 import lzma
 import os
@@ -130,6 +131,26 @@ def test_a_blank_may_be_filled_and_copies_are_all_found():
     item = Item("a", "The vase fell on the floor because the _ was too narrow for it.", ("shelf", "vase"), 0)
     assert found([item], item.question.replace("_", "shelf")) == {"a"}
     assert found([OTHER, Item("c", OTHER.question, OTHER.choices, 0)], OTHER.question) == {"b", "c"}
+
+
+WEB = Item("w", "Why isn't <b> the café's \"best\" R&amp;D tag if a<b and c>d, as is said?", ("x", "y"), 0)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        WEB.question,
+        html.escape(WEB.question),
+        html.unescape(WEB.question).replace("é", "&eacute;").replace(" ", "&nbsp;"),
+        WEB.question.replace("best", '<a href="/best">best</a>').replace("said", "<br/>said"),
+    ],
+)
+def test_a_web_pages_entities_and_tags_hide_no_item_wherever_it_is_cut(tmp_path, page):
+    (tmp_path / "page.html").write_text(f"<p>{page}</p>", "utf-8")
+    (tmp_path / "pages.jsonl").write_text(json.dumps({"text": page}).replace("&", "\\u0026"))
+    for path in tmp_path.iterdir():
+        assert scanned(path, (OTHER, WEB)).found.keys() == {1}
+        assert len({letters("".join(read_text(path, print, piece))) for piece in (1, 3, 7, 999)}) == 1
 
 
 CHAT = json.dumps({"messages": [{"role": "user", "content": TEXT}]}).encode()
