@@ -9,7 +9,7 @@ from harmony_assets.tabular.decoding import decode_or_warn
 
 _PATH_KEY = re.compile(r"path|.*_file|folders")
 # Tables whose keys are users' names.
-_NAMED = ("benchmarks", "models", "weights", "chance", "items", "replicates")
+_NAMED = ("benchmarks", "models", "weights", "chance", "item_counts", "replicates")
 _SYNTAX = (
     'Fix it: text stands in straight quotes ("), true and false are in lower case, and spaces are plain.'
 )
