@@ -15,7 +15,7 @@ from harmony_assets.store.files import atomic_write
 from harmony_assets.tabular.writing import one_line
 
 if TYPE_CHECKING:
-    from harmony_assets.studies.leaderboard.aggregates import Scale
+    from harmony_assets.studies.leaderboard.aggregates.scales import Scales
 
 _WHAT, _HOW, _OUT = "What to rank", "How to rank (also in harmony.toml)", "Output"
 _RULES = "mean, normalised, weighted, mean_rank, win_rate or bradley_terry."
@@ -24,6 +24,12 @@ _POLICIES = (
     "available: rank each on what it has. chance: count a missing result as chance."
 )
 _TABLE = "Aggregate scores instead of the store: a wide or long table, or lm-eval's results. Repeatable."
+_SCALE = (
+    "What a table's scores are: fraction, percent, or the worst and the best, as in mt_bench=1-10. "
+    "For votes, the numbers for a win of model_a and of model_b. Repeatable."
+)
+_VOTES = "Votes or a judge's preferences instead of the store: model_a, model_b, winner. Repeatable."
+_VOTE_COLUMNS = "Which column is model_a, model_b, winner, count, weight or prompt. Or none, for no column."
 Many = list[str] | None
 Format = Literal["table", "json", "csv", "markdown", "latex"]
 _SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".png": "png"}
@@ -38,13 +44,9 @@ def leaderboard(
     models: Annotated[Many, _option(_WHAT, options.MODELS_HELP, "--model", "-m")] = None,
     benchmarks: Annotated[Many, _option(_WHAT, options.BENCHMARKS_HELP, "--benchmark", "-b")] = None,
     tables: Annotated[list[Path] | None, _option(_WHAT, _TABLE, "--table", metavar="FILE")] = None,
-    scale: Annotated[
-        Literal["fraction", "percent"] | None,
-        _option(_WHAT, "What a table's scores are, if in doubt.", metavar="fraction|percent"),
-    ] = None,
-    votes: Annotated[
-        Path | None, _option(_WHAT, "Votes instead of the store: model_a, model_b, winner.", metavar="FILE")
-    ] = None,
+    scale: Annotated[Many, _option(_WHAT, _SCALE, metavar="[BENCHMARK=]SCALE")] = None,
+    votes: Annotated[list[Path] | None, _option(_WHAT, _VOTES, metavar="FILE")] = None,
+    vote_columns: Annotated[Many, _option(_WHAT, _VOTE_COLUMNS, metavar="ROLE=COLUMN")] = None,
     rule: Annotated[str | None, _option(_HOW, f"The rule that orders the board: {_RULES}")] = None,
     weights: Annotated[Many, _option(_HOW, "Others weigh 1.", "--weights", metavar="BENCHMARK=W")] = None,
     replicates: Annotated[
@@ -92,39 +94,68 @@ def leaderboard(
         "allow_mismatch": allow_mismatch or None,
         "gap": gap,
         "subtasks": subtasks or None,
-        "weights": _by_benchmark("--weights", weights),
-        "chance": _by_benchmark("--chance", chance),
-        "item_counts": _by_benchmark("--item-counts", item_counts),
+        "weights": _by_name("--weights", weights),
+        "chance": _by_name("--chance", chance),
+        "item_counts": _by_name("--item-counts", item_counts),
         "replicates": _groups(replicates),
     }
     given = {key: value for key, value in given.items() if value is not None}
     out = out and out.expanduser()
-    chosen = chosen_format("json" if as_json else form, out, [*(tables or ()), *([votes] if votes else ())])
-    if votes and (given or tables or models or benchmarks or scale):
-        raise HarmonyError("--votes has its own models and one rule.\nGive it only options for the output.")
-    if not tables and (scale or item_counts):
+    if as_json and form not in (None, "json"):
+        raise HarmonyError(f"--json and --format {form} disagree.\nGive one of them.")
+    chosen = chosen_format("json" if as_json else form, out, [*(tables or ()), *(votes or ())])
+    if votes and (given or tables or models or benchmarks):
+        raise HarmonyError(
+            "--votes has its own models and one rule.\n"
+            "Give it only --vote-columns, --scale and options for the output."
+        )
+    if vote_columns and not votes:
+        raise HarmonyError("--vote-columns describes a file of votes.\nGive --votes too, or leave it out.")
+    if not (tables or votes) and (scale or item_counts):
         raise HarmonyError(
             "--scale and --item-counts describe a table.\nGive --table too, or leave them out."
         )
+    if tables and (common_items or subtasks):
+        raise HarmonyError(
+            "--common-items and --subtasks need items, and a table has none.\n"
+            "Leave them out. A long table gives subtasks in its column subtask."
+        )
     if votes:
-        findings = _of_votes(votes)
+        findings = _of_votes(votes, _by_name("--vote-columns", vote_columns), _scales(scale))
     elif tables:
-        findings = _of_tables(tables, scale, models or [], benchmarks or [], given)
+        findings = _of_tables(tables, _scales(scale), models or [], benchmarks or [], given)
     else:
         findings = _of_store(models or [], benchmarks or [], given)
     emit(findings, chosen, out, top)
 
 
-def _split(flag: str, text: str) -> tuple[str, str]:
-    name, _, value = text.partition("=")
+def _split(flag: str, text: str, *, last: bool = False) -> tuple[str, str]:
+    """A name and a value, parted at the first = or at the `last`."""
+    name, _, value = text.rpartition("=") if last else text.partition("=")
     if not (name.strip() and value.strip()):
         raise HarmonyError(f'{flag} cannot be "{text}".\nGive a name, = and a value.')
     return name.strip(), value.strip()
 
 
-def _by_benchmark(flag: str, texts: Many) -> dict[str, str] | None:
-    """BENCHMARK=VALUE arguments, repeated or with commas, by benchmark. The settings check the values."""
-    return dict(_split(flag, part) for text in texts or () for part in text.split(",")) or None
+def _by_name(flag: str, texts: Many) -> dict[str, str] | None:
+    """NAME=VALUE arguments, repeated or with commas, by name. Whoever uses the values checks them."""
+    values: dict[str, str] = {}
+    for name, value in (_split(flag, part, last=True) for text in texts or () for part in text.split(",")):
+        if values.setdefault(name, value) != value:
+            raise HarmonyError(f"{flag} gives {name} both {values[name]} and {value}.\nKeep one.")
+    return values or None
+
+
+def _scales(texts: Many) -> "Scales":
+    from harmony_assets.studies.leaderboard.aggregates.scales import Scales
+    from harmony_assets.tabular.scales import parse_scale
+
+    parts = [part for text in texts or () for part in text.split(",")]
+    named = _by_name("--scale", [part for part in parts if "=" in part]) or {}
+    others = {parse_scale(part) for part in parts if "=" not in part}
+    if len(others) > 1:
+        raise HarmonyError("--scale gives two scales for all scores.\nKeep one, or give them as NAME=1-10.")
+    return Scales(next(iter(others), None), {name: parse_scale(ends) for name, ends in named.items()})
 
 
 def _groups(texts: Many) -> dict[str, list[str]] | None:
@@ -138,15 +169,17 @@ def _overrides(given: dict[str, Any]) -> dict[str, object]:
     return {f"leaderboard.{key}": value for key, value in given.items()}
 
 
-def _of_votes(path: Path) -> Findings:
+def _of_votes(paths: list[Path], columns: dict[str, str] | None, scales: "Scales") -> Findings:
     from harmony_assets.studies.leaderboard.aggregates.votes import read_votes
     from harmony_assets.studies.leaderboard.compute import rank_votes
 
-    return rank_votes(read_votes(path))
+    if scales.by_name:
+        raise HarmonyError("Votes have no benchmarks.\nGive --scale two numbers alone, as in --scale 1-2.")
+    return rank_votes(read_votes(paths, columns, scales.others))
 
 
 def _of_tables(
-    paths: list[Path], scale: "Scale | None", models: list[str], benchmarks: list[str], given: dict[str, Any]
+    paths: list[Path], scales: "Scales", models: list[str], benchmarks: list[str], given: dict[str, Any]
 ) -> Findings:
     from harmony_assets.settings.config import load_config
     from harmony_assets.settings.workspace import Workspace
@@ -156,7 +189,7 @@ def _of_tables(
 
     settings = load_config(Workspace.find().config_file, _overrides(given)).leaderboard
     return rank_entries(
-        table_entries(read_scores(paths, benchmarks, scale), settings, models), settings, given
+        table_entries(read_scores(paths, benchmarks, scales), settings, models), settings, given
     )
 
 

@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import re
+import shlex
 
 import pytest
 
@@ -133,6 +135,17 @@ def test_the_suffix_of_the_output_chooses_its_format(ranked, tmp_path):
         (["--replicates", "r=nobody*"], "not on this board"),
         (["-m", "nobody"], "No model in the table"),
         (["-b", "arc"], 'no scores on "arc"'),
+        (["--weights", "mmlu=2,mmlu=3"], "both 2 and 3"),
+        (["--scale", "ten"], "Give fraction, percent, or two ends"),
+        (["--scale", "mmlu=1-1"], "Give fraction, percent, or two ends"),
+        (["--scale", "mmlu=1-10"], 'line 2: "mmlu" is 0.6, outside 1 to 10'),
+        (["--scale", "mlu=0-1"], "benchmarks are gsm8k, mmlu"),
+        (["--scale", "mmlu=0-1,MMLU=0-2"], "two scales"),
+        (["--scale", "percent", "--scale", "fraction"], "two scales"),
+        (["--subtasks", "mmlu"], "a table has none"),
+        (["--common-items"], "a table has none"),
+        (["--vote-columns", "winner=x"], "Give --votes too"),
+        (["--json", "--format", "csv"], "disagree"),
     ],
 )
 def test_a_bad_option_gets_one_clear_error(ranked, options, message):
@@ -145,6 +158,71 @@ def test_three_wins_in_four_votes_are_191_points(cli, tmp_path):
     (tmp_path / "votes.csv").write_text("model_a,model_b,winner\n" + "x,y,model_a\ny,x,tie\n" * 1000)
     ratings = column(cli("leaderboard", "--votes", tmp_path / "votes.csv", "--json"), "score")
     assert ratings["x"] - ratings["y"] == pytest.approx(190.8, abs=0.5)
+
+
+def test_a_count_of_900_is_900_votes_and_every_file_is_read(cli, tmp_path):
+    header = "model_a,model_b,winner,count\n"
+    (tmp_path / "one.csv").write_text(header + "alpha,beta,model_a,900\n")
+    (tmp_path / "two.csv").write_text(header + "alpha,beta,model_b,100\n")
+    ran = cli("leaderboard", "--votes", tmp_path / "one.csv", "--votes", tmp_path / "two.csv", "--json")
+    assert "alpha leads 2 models, from 1,000 votes" in ran.json["conclusion"]
+    assert column(ran, "win_rate") == pytest.approx({"alpha": 0.9, "beta": 0.1})
+    assert column(ran, "tier") == {"alpha": 1, "beta": 2}
+
+
+def test_the_votes_columns_and_scale_can_be_given(cli, tmp_path):
+    (tmp_path / "votes.csv").write_text("old,new,p\nx,y,0.75\n")
+    named = "--vote-columns", "model_a=old,model_b=new,winner=p"
+    ran = cli("leaderboard", "--votes", tmp_path / "votes.csv", *named, "--scale", "0-1", "--json")
+    assert column(ran, "win_rate") == {"y": 0.75, "x": 0.25}
+
+
+def scores_on(ran, benchmark):
+    return [row["score"] for row in ran.json["leaderboard_scores"] if row["benchmark"] == benchmark]
+
+
+@pytest.mark.parametrize(
+    ("content", "benchmark", "expected"),
+    [
+        ("model,mmlu,alpaca_judge\na,61.5,8.9\nb,64.2,6.1\n", "alpaca_judge", [7.9 / 9, 5.1 / 9]),
+        ("model,mt_bench\na,8.9\nb,6.1\n", "mt_bench", [7.9 / 9, 5.1 / 9]),
+        ("model,mmlu,MT-Bench\na,0.6,8.9\nb,0.6,6.1\n", "MT-Bench", [7.9 / 9, 5.1 / 9]),
+        ('model,task,score\na,"tone, k=1",5\nb,"tone, k=1",2\n', "tone, k=1", [1, 0.25]),
+        ("model,toxic ↓\na,10%\nb,30%\n", "toxic ↓", [0.9, 0.7]),
+    ],
+)
+def test_scores_on_another_scale_get_a_hint_that_reads_them_rightly(ranked, content, benchmark, expected):
+    ran = ranked(content, "--json")
+    said = ran.err if ran.code else " ".join(ran.json["notes"])
+    hint = shlex.split(re.search(r"as in (--scale .*=[\d-]+'?)\.", said)[1])
+    again = ranked(content, *hint, "--json")
+    assert scores_on(again, benchmark) == pytest.approx(expected)
+    assert "Check the scale" not in " ".join(again.json["notes"])
+
+
+def test_a_scale_is_refused_for_lm_evals_results(cli, tmp_path):
+    (tmp_path / "results.json").write_text('{"results": {"x": {"acc": 0.5}}}')
+    assert (
+        "are fractions" in cli("leaderboard", "--table", tmp_path / "results.json", "--scale", "percent").err
+    )
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("C", "C#"), ("C++", "C#"), ("v1.1", "v11"), ("कल", "काल"), ("数学", "语文"), ("len<4k", "len>4k")],
+)
+def test_benchmarks_that_differ_in_a_sign_or_a_vowel_stay_apart(ranked, names):
+    one, other = names
+    content = f"model,{one},{other}\nm,0.2,0.6\n"
+    assert column(ranked(content, "--json"), "score") == {"m": pytest.approx(0.4)}
+    assert column(ranked(content, "--json", "-b", one), "score") == {"m": 0.2}
+    assert column(ranked(content, "--json", "--weights", f"{other.lower()}=3"), "score") == {
+        "m": pytest.approx(0.5)
+    }
+
+
+def test_a_benchmark_whose_name_ends_in_raw_can_be_chosen(ranked):
+    assert column(ranked("model,draw,x\nm,0.2,0.6\n", "--json", "-b", "draw"), "score") == {"m": 0.2}
 
 
 @needs_data

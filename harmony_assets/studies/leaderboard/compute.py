@@ -11,6 +11,7 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.findings import Cell, Findings, Table
 from harmony_assets.pipeline.session import Session
 from harmony_assets.settings.sections import LeaderboardSettings, Rule
+from harmony_assets.studies.leaderboard.aggregates.cells import is_named
 from harmony_assets.studies.leaderboard.aggregates.votes import Votes
 from harmony_assets.studies.leaderboard.entries import Entries, LeftOut, stored_entries
 from harmony_assets.studies.leaderboard.ranking.arena import rate_votes
@@ -24,10 +25,8 @@ from harmony_assets.studies.leaderboard.ranking.records import (
     Row,
     Shift,
     Spread,
-    Vote,
 )
 from harmony_assets.studies.leaderboard.tables import RULE_NAMES, format_score
-from harmony_assets.tabular.table import plain
 from harmony_assets.text import counted, some
 
 Value = TypeVar("Value")
@@ -63,6 +62,8 @@ def rank_entries(entries: Entries, settings: LeaderboardSettings, asked: Collect
     chance = resolver.by_column("chance", settings.chance)
     items = resolver.by_column("item_counts", settings.item_counts)
     weights = resolver.by_column("weights", settings.weights)
+    if "subtasks" in asked:
+        resolver.by_column("subtasks", dict.fromkeys(settings.subtasks))
     columns = [
         _with_overrides(column, chance.get(column.name), items.get(column.name)) for column in entries.columns
     ]
@@ -150,7 +151,7 @@ class _Resolver:
         resolved: dict[str, Value] = {}
         for given, value in values.items():
             fits = [name for name in names if name == given] or [
-                name for name in names if plain(given) in (plain(name), plain(name.split(".")[0]))
+                name for name in names if is_named(name, given) or is_named(name.split(".")[0], given)
             ]
             if not fits:
                 self._unknown(key, given, f"The benchmarks are {some(names, 30)}.")
@@ -402,8 +403,8 @@ def _flag_sentences(board: Board) -> Iterator[str]:
 
 def rank_votes(votes: Votes) -> Findings:
     """The leaderboard of Bradley–Terry ratings from votes."""
-    alike = Counter(zip(votes.first, votes.second, votes.outcomes, strict=True))
-    arena = rate_votes([Vote(*vote, count) for vote, count in sorted(alike.items())])
+    alike = Counter(votes.votes)
+    arena = rate_votes([replace(vote, count=vote.count * times) for vote, times in alike.items()])
     rows: Table = [
         {
             "model": rating.model,
@@ -417,6 +418,7 @@ def rank_votes(votes: Votes) -> Findings:
             "wins": rating.wins,
             "ties": rating.ties,
             "losses": rating.losses,
+            "win_rate": rating.win_rate,
         }
         for rating in arena.ratings
     ]

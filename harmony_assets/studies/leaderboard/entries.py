@@ -29,7 +29,7 @@ from harmony_assets.studies.grid import (
     mismatch_note,
 )
 from harmony_assets.studies.leaderboard.aggregates import Score, Scores
-from harmony_assets.studies.leaderboard.aggregates.cells import known_chance
+from harmony_assets.studies.leaderboard.aggregates.cells import is_named, known_chance
 from harmony_assets.studies.leaderboard.ranking.records import Aggregate, Column
 from harmony_assets.text import some
 
@@ -195,11 +195,12 @@ def _item_column(
     divider = max(pairs, key=lambda pair: uses[pair.subdomain_set_id])
     labels = bulk.subdomain_labels(store, divider.subdomain_set_id)
     accuracies = bulk.item_accuracies(store, pairs)
+    split = any(is_named(name, given) or is_named(name.split(".")[0], given) for given in settings.subtasks)
     return Column(
         name,
         {pair.model: scores[shared(pair)] for pair, scores in zip(pairs, accuracies, strict=True)},
         chance=None if np.isnan(items.chance[at]).any() else items.chance[at],
-        subtasks=items.groups[at] if {name, name.split(".")[0]} & set(settings.subtasks) else None,
+        subtasks=items.groups[at] if split else None,
         clusters=items.clusters[at] if len(np.unique(items.clusters[at])) < len(at) else None,
         subdomains=None if labels is None else labels[shared(divider)],
     )

@@ -140,6 +140,7 @@ def _ranking(board: Sequence[Row], harmony: Mapping[str, float | None]) -> Secti
         ),
         "coverage": lambda row: f"{row['coverage']:.0%}" if partial else "",
         "won–tied–lost": lambda row: "–".join(f"{row[k]:,}" for k in ("wins", "ties", "losses") if k in row),
+        "win rate": lambda row: f"{row['win_rate']:.1%}" if "win_rate" in row else "",
     }
     return _columns(f"By {RULE_NAMES[rule]}", board, columns, names=2)
 

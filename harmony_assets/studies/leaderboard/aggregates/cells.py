@@ -4,10 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.numbers import WrittenNumber, normalised, parse_number
 from harmony_assets.tabular.table import BadRow, Row, Table, is_blank, plain, quoted, text
+from harmony_assets.text import some
 
 MODEL = (
     *("model", "modelname", "fullname", "modelid", "models", "checkpoint", "system", "llm", "name"),
@@ -55,6 +57,33 @@ _KNOWN_CHANCE = {name: chance for chance, names in _CHANCE.items() for name in n
 _ABSENT = re.compile(r"[-–—?./]+|#?n[./]?a\.?|nan|none|null|\\n|tbd|missing", re.IGNORECASE)
 _UNSEEN = re.compile("\\u200b|\\x1b\\[[0-9;]*m")  # a space of no width, or a terminal's colour
 _COUNT = re.compile(r"(\d{1,3}(?:[,. '’]\d{3})+|\d+)(?:[.,]0{1,2})?")
+RAW = re.compile(r"[ _-]+\(?raw\)?$", re.IGNORECASE)
+UNIT = re.compile(r"\s*(\(%\)|\[%\]|%)$")
+
+
+@lru_cache(maxsize=4096)
+def spelling_key(name: str) -> str:
+    """What two spellings of one name share: all but case, spaces, arrows and plain punctuation.
+
+    >>> [spelling_key(name) for name in ("MMLU-Pro ↑", "mmlu_pro", "C++", "C#", "v1.1", "v11")]
+    ['mmlupro', 'mmlupro', 'c++', 'c#', 'v1.1', 'v11']
+    """
+    spaced = "".join(
+        " " if mark in "↑↓⬆⬇\ufe0f" or (unicodedata.category(mark)[0] in "PZ" and mark not in "#*") else mark
+        for mark in unicodedata.normalize("NFKC", name).casefold()
+    )
+    return "".join(re.sub(r"(?<=\d)\s+(?=\d)", ".", spaced).split()) or name
+
+
+def benchmark_name(column: str) -> str:
+    """The benchmark in a column such as "BBH Raw" or "BBH (%)"."""
+    return label(UNIT.sub("", RAW.sub("", column)), column)
+
+
+@lru_cache(maxsize=4096)
+def is_named(benchmark: str, given: str) -> bool:
+    """Whether a name that the user gave, which may be that of a column, means this benchmark."""
+    return spelling_key(benchmark) in (spelling_key(given), spelling_key(benchmark_name(given)))
 
 
 def is_about_the_model(column: str) -> bool:
@@ -81,15 +110,15 @@ def number(cell: object, column: str) -> WrittenNumber | None:
     return written
 
 
-def count(cell: object, column: str) -> int | None:
+def count(cell: object, column: str, least: int = 1) -> int | None:
     """The count in a cell, or None if it is absent. It may have thousands separators."""
     if is_absent(cell):
         return None
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     match = _COUNT.fullmatch(normalised(str(cell)).lstrip("'"))
-    if not match or not 0 < (whole := int(re.sub(r"\D", "", match[1])[:18])) < 10**12:
-        raise BadRow(f"{quoted(column)} holds {quoted(cell)}, which is not a count of 1 or more")
+    if not match or not least <= (whole := int(re.sub(r"\D", "", match[1])[:18])) < 10**12:
+        raise BadRow(f"{quoted(column)} holds {quoted(cell)}, which is not a count of {least} or more")
     return whole
 
 
@@ -99,12 +128,13 @@ def label(cell: object, column: str) -> str:
 
 
 def spelling_notes(models: Iterable[str]) -> list[str]:
-    """A note if two models' names differ only in case. More often than not, that is a typing slip."""
+    """A note if two models' names differ only in case or punctuation, which is often a typing slip."""
     spellings: dict[str, list[str]] = {}
     for model in sorted(set(models)):
-        spellings.setdefault(model.casefold(), []).append(model)
+        spellings.setdefault(spelling_key(model), []).append(model)
     twins = [" and ".join(names) for names in spellings.values() if len(names) > 1]
-    return [f"Names that differ only in case count as different models, such as {twins[0]}."] if twins else []
+    note = "Names that differ only in case or punctuation count as different models"
+    return [f"{note}: {some(twins, 3, '; ')}."] if twins else []
 
 
 def required(row: Row, column: str) -> str:
@@ -132,9 +162,10 @@ def columns_of(table: Table) -> list[str]:
 
 @contextmanager
 def located(table: Table, row: Row) -> Iterator[str]:
-    """Yields the row's place, and adds it to whatever is wrong with the row."""
+    """Yields the row's place, and adds it to a `BadRow`, whose second argument may be a way out."""
     place = f"{table.source}, {row.place}"
     try:
         yield place
     except BadRow as error:
-        raise HarmonyError(f"{place}: {error}.\nFix the row.") from None
+        problem, way_out, *_ = (*error.args, "Fix the row.")
+        raise HarmonyError(f"{place}: {problem}.\n{way_out}") from None

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,11 @@ _ACCURACIES = (
     "bleu_acc",
 )
 _OLD_MMLU = "hendrycksTest"
+_WEIGHTS = {
+    **{"subfolder": "/{}", "gguf_file": "/{}", "revision": "@{}"},
+    **{"load_in_4bit": "+4bit", "load_in_8bit": "+8bit", "quantization": "+{}"},
+}
+_UNSET = ("", "none", "false")
 
 
 def results_document(path: Path) -> Document | None:
@@ -63,7 +69,7 @@ def harness_scores(document: Document, path: Path) -> tuple[list[Score], list[st
                 float(figures[key]),
                 str(path),
                 subtask=task if task != benchmark else None,
-                items=items if isinstance(items, int) and items > 0 else None,
+                items=int(items) if isinstance(items, int | float) and 1 <= items < 1e12 else None,
                 stderr=float(stderr) if _is_share(stderr) else None,
                 conditions={"metrics": key.removesuffix(",none"), **_conditions(document, task)},
             )
@@ -105,10 +111,11 @@ def _arguments(document: Document) -> Document:
 
 
 def _model(document: Document, path: Path) -> str:
-    given = _arguments(document)
+    """The model's name, with the arguments that choose other weights, as in org/m/q4.gguf@step9+4bit."""
+    given = {key: value for key, value in _arguments(document).items() if str(value).lower() not in _UNSET}
     name = given.get("peft") or given.get("pretrained") or document.get("model_name") or given.get("model")
-    revision = given.get("revision")
-    return f"{name}@{revision}" if name and revision not in (None, "main") else str(name or path.stem)
+    parts = [form.format(given[key]) for key, form in _WEIGHTS.items() if given.get(key, "main") != "main"]
+    return unicodedata.normalize("NFC", f"{name or path.stem}{''.join(parts)}")
 
 
 def _conditions(document: Document, task: str) -> dict[str, str]:
@@ -119,6 +126,7 @@ def _conditions(document: Document, task: str) -> dict[str, str]:
         "versions": _table(document, "versions").get(task),
         "chat templates": "with" if document.get("chat_template") else "without",
         "limits": config.get("limit") or "none",
+        "thinking modes": str(_arguments(document).get("enable_thinking", "default")).lower(),
         "precisions": config.get("model_dtype"),
     }
     return {aspect: str(value).removesuffix(".0") for aspect, value in stated.items() if value is not None}

@@ -6,51 +6,71 @@ a row for each score.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harmony_assets.errors import HarmonyError
-from harmony_assets.studies.leaderboard.aggregates import Scale, Score, Scores, cells
+from harmony_assets.studies.leaderboard.aggregates import Score, Scores, cells
 from harmony_assets.studies.leaderboard.aggregates.lm_eval import harness_scores, results_document
+from harmony_assets.studies.leaderboard.aggregates.scales import Scales, on_unit_scale, scale_option
 from harmony_assets.tabular.formats import read_table, suffix
 from harmony_assets.tabular.grid import UNNAMED
 from harmony_assets.tabular.numbers import WrittenNumber, parse_number
+from harmony_assets.tabular.scales import FRACTION
 from harmony_assets.tabular.table import BadRow, Row, Table, Unreadable, named, plain, quoted
 from harmony_assets.text import some
 
 _SUMMARY = ("average", "avg", "mean", "total", "median", "sum")
-_RAW = re.compile(r"[ _-]+\(?raw\)?$", re.IGNORECASE)
-_UNIT = re.compile(r"\s*(\(%\)|\[%\]|%)$")
 _NUMBER_LIKE = re.compile(r"\W*\d[^a-df-z]*$", re.IGNORECASE)
-_WAY_OUT = "Write them one way, name the benchmarks with -b, or give --scale percent if all are percentages."
+_DECIMAL = re.compile(r"\W*\d+[.,]\d+(\s|%|$)")
 
 
-def read_scores(paths: Sequence[Path], benchmarks: Sequence[str] = (), scale: Scale | None = None) -> Scores:
+def read_scores(
+    paths: Sequence[Path], benchmarks: Sequence[str] = (), scales: Scales | None = None
+) -> Scores:
     """The files' scores, on the given benchmarks or on all. A folder stands for lm-eval's results in it."""
+    scales, files = scales or Scales(), ", ".join(map(str, paths))
     scores: list[Score] = []
     notes: list[str] = []
+    in_tables: set[str] = set()
     for path in paths:
-        read = _lm_eval_scores(path) or _table_scores(path, benchmarks, scale)
-        scores += read.scores
+        if not (read := _lm_eval_scores(path)):
+            read = _table_scores(path, benchmarks, scales)
+            in_tables |= {score.benchmark for score in read.scores}
+        scores += [score for score in read.scores if _is_wanted(score.benchmark, benchmarks)]
         notes += [f"{path.name}: {note}" if len(paths) > 1 else note for note in read.notes]
-    spelling = {plain(score.benchmark): score.benchmark for score in reversed(scores)}
-    if absent := [name for name in benchmarks if plain(name).removesuffix("raw") not in spelling]:
+    if absent := _unmatched(benchmarks, {score.benchmark for score in scores}):
         raise HarmonyError(
-            f"There are no scores on {quoted(absent[0])} in {', '.join(map(str, paths))}.\n"
+            f"There are no scores on {quoted(absent[0])} in {files}.\n"
             "Run the command without -b to see the benchmarks."
         )
-    kept = _deduplicated(_unify_spellings([score for score in scores if _is_wanted(score, benchmarks)]))
-    if not kept:
-        said = " ".join((f"There are no scores in {', '.join(map(str, paths))}.", *notes))
+    if not scores:
+        said = " ".join((f"There are no scores in {files}.", *notes))
         raise HarmonyError(f"{said}\nGive a table with the columns model, benchmark and score.")
-    return Scores(tuple(kept), (*notes, *cells.spelling_notes(score.model for score in kept)))
+    _check_used(scales, in_tables)
+    scores, merged = _unify_spellings(scores)
+    kept = _deduplicated(scores)
+    return Scores(tuple(kept), (*notes, *merged, *cells.spelling_notes(score.model for score in kept)))
 
 
-def _is_wanted(score: Score, benchmarks: Sequence[str]) -> bool:
-    return not benchmarks or plain(score.benchmark) in {
-        plain(name).removesuffix("raw") for name in benchmarks
-    }
+def _is_wanted(benchmark: str, wanted: Collection[str]) -> bool:
+    return not wanted or any(cells.is_named(benchmark, name) for name in wanted)
+
+
+def _unmatched(given: Iterable[str], benchmarks: Collection[str]) -> list[str]:
+    return [name for name in given if not any(cells.is_named(benchmark, name) for benchmark in benchmarks)]
+
+
+def _check_used(scales: Scales, in_tables: Collection[str]) -> None:
+    """Refuse a scale that none of the benchmarks in the tables is read on."""
+    if not in_tables and (scales.by_name or scales.others not in (None, FRACTION)):
+        raise HarmonyError("--scale describes a table, and lm-eval's results are fractions.\nLeave it out.")
+    if absent := _unmatched(scales.by_name, in_tables):
+        raise HarmonyError(
+            f"--scale names {quoted(absent[0])}, which is not on this board.\n"
+            f"The tables' benchmarks are {some(sorted(in_tables), 30)}."
+        )
 
 
 def _lm_eval_scores(path: Path) -> Scores | None:
@@ -70,17 +90,19 @@ def _lm_eval_scores(path: Path) -> Scores | None:
     return Scores(tuple(score for scores, _ in read for score in scores), tuple(notes))
 
 
-def _table_scores(path: Path, benchmarks: Sequence[str], scale: Scale | None) -> Scores:
+def _table_scores(path: Path, benchmarks: Sequence[str], scales: Scales) -> Scores:
     table = read_table(path, _is_header, header=True)
     if _has_models_across(columns := cells.columns_of(table)):
         table = _transposed(table, columns)
         columns = cells.columns_of(table)
     model = _model_column(table, columns)
     table, long = _without_asides(table, model), is_long(columns)
-    read = long_scores(table, columns, model) if long else wide_scores(table, columns, model, benchmarks)
-    wanted = [score for score in read.scores if _is_wanted(score, benchmarks)]
-    scores, note = on_unit_scale(wanted, table.source, scale)
-    return Scores(tuple(scores), (*table.notes, note, *read.notes))
+    read = (
+        long_scores(table, columns, model) if long else wide_scores(table, columns, model, benchmarks, scales)
+    )
+    wanted = [score for score in read.scores if _is_wanted(score.benchmark, benchmarks)]
+    scores, notes = on_unit_scale(wanted, table.source, scales)
+    return Scores(tuple(scores), (*table.notes, *notes, *read.notes))
 
 
 def _is_aside(row: Row, model: str) -> bool:
@@ -144,19 +166,20 @@ def _model_column(table: Table, columns: Sequence[str]) -> str:
     )
 
 
-def _unify_spellings(scores: Sequence[Score]) -> list[Score]:
-    """Spell each benchmark one way. MMLU-Pro is mmlu_pro, but HumanEval+ is not HumanEval."""
-    spellings: dict[tuple[str, int], str] = {}
-    names = {
-        name: spellings.setdefault((plain(name), name.count("+")), name)
-        for name in dict.fromkeys(score.benchmark for score in scores)
-    }
-    return [
-        score
-        if names[score.benchmark] == score.benchmark
-        else replace(score, benchmark=names[score.benchmark])
-        for score in scores
-    ]
+def _unify_spellings(scores: Sequence[Score]) -> tuple[list[Score], list[str]]:
+    """Spell each benchmark one way, and say so. MMLU-Pro is mmlu_pro, but HumanEval+ is not HumanEval."""
+    spellings: dict[str, list[str]] = {}
+    for name in dict.fromkeys(score.benchmark for score in scores):
+        spellings.setdefault(cells.spelling_key(name), []).append(name)
+    first = {other: name for name, *others in spellings.values() for other in others}
+    twins = [" and ".join(names) for names in spellings.values() if len(names) > 1]
+    return (
+        [
+            replace(score, benchmark=first[score.benchmark]) if score.benchmark in first else score
+            for score in scores
+        ],
+        [f"Names that count as one benchmark: {some(twins, 4, '; ')}."] if twins else [],
+    )
 
 
 def _deduplicated(scores: Sequence[Score]) -> list[Score]:
@@ -175,21 +198,38 @@ def _deduplicated(scores: Sequence[Score]) -> list[Score]:
     return list(seen.values())
 
 
-def wide_scores(table: Table, columns: Sequence[str], model: str, wanted: Sequence[str]) -> Scores:
-    """The scores of a wide table. A column that is `wanted` is a benchmark, whatever it is called."""
+def wide_scores(
+    table: Table, columns: Sequence[str], model: str, wanted: Sequence[str], scales: Scales
+) -> Scores:
+    """The scores of a wide table. A column that is `wanted`, or has a scale, is always a benchmark."""
     rows = table.rows
-    benchmarks, notes = _benchmark_columns(rows, [column for column in columns if column != model], wanted)
+    names, notes = _benchmark_names([column for column in columns if column != model])
+    if wanted:
+        others: list[str] = []
+        benchmarks = {column: name for column, name in names.items() if _is_wanted(name, wanted)}
+    else:
+        benchmarks, others = _benchmark_columns(rows, names, scales)
+    if others:
+        marks = next((column for column in others if "mtbench" in plain(column)), "NAME")
+        notes.append(
+            f"Not read as benchmarks: {', '.join(others)}. By their names or cells, they are not accuracies. "
+            f"Name the benchmarks with -b, or give one its scale, as in {scale_option(marks, '1-10')}."
+        )
     if not benchmarks and not wanted:
         raise HarmonyError(
             f"{table.source} has no column of scores. Its columns are {', '.join(columns[:20])}.\n"
-            "Give a column for each benchmark, or the columns model, benchmark and score."
+            + (
+                notes[-1]
+                if others
+                else "Give a column for each benchmark, or the columns model, benchmark and score."
+            )
         )
     scores, with_error = [], False
     for row, name in zip(rows, model_names(table, rows, model, columns), strict=True):
         with cells.located(table, row) as place:
             for column, benchmark in benchmarks.items():
                 if written := cells.number(row.cells.get(column), column):
-                    percent = written.percent or bool(_UNIT.search(column))
+                    percent = written.percent or bool(cells.UNIT.search(column))
                     scores.append(Score(name, benchmark, written.value, place, percent=percent))
                     with_error |= written.with_error
     if with_error:
@@ -218,29 +258,30 @@ def _variant(column: str, value: str) -> str:
     return f"{column.lower()} {value}" if parse_number(value) else value
 
 
-def _benchmark_columns(
-    rows: Sequence[Row], columns: Sequence[str], wanted: Sequence[str]
-) -> tuple[dict[str, str], list[str]]:
-    """Each benchmark's name by its column, and what was left out."""
-    names = {column: cells.label(_UNIT.sub("", _RAW.sub("", column)), column) for column in columns}
-    raw = {names[column] for column in columns if _RAW.search(column)}
-    derived = [column for column in columns if names[column] in raw and not _RAW.search(column)]
-    columns = [column for column in columns if column not in derived]
+def _benchmark_names(columns: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """The benchmark that each column would be, and a note on those that are made from a raw one."""
+    names = {column: cells.benchmark_name(column) for column in columns}
+    raw = {names[column] for column in columns if cells.RAW.search(column)}
+    derived = [column for column in columns if names[column] in raw and not cells.RAW.search(column)]
     notes = [f"The raw columns are read, not those made from them ({', '.join(derived)})."] if derived else []
-    if wanted:
-        asked = set(map(plain, wanted))
-        return {
-            column: names[column] for column in columns if {plain(column), plain(names[column])} & asked
-        }, notes
-    filled = {
-        column: [cell for row in rows if not cells.is_absent(cell := row.cells.get(column))]
-        for column in columns
-    }
-    numeric = [column for column in columns if _holds_numbers(column, filled[column])]
-    others = [column for column in numeric if not _is_benchmark(column, filled[column])]
-    if named := [column for column in others if not column.startswith(UNNAMED)]:
-        notes.append(f"Not read as benchmarks: {', '.join(named)}. Name the benchmarks with -b to choose.")
-    return {column: names[column] for column in numeric if column not in others}, notes
+    return {column: name for column, name in names.items() if column not in derived}, notes
+
+
+def _benchmark_columns(
+    rows: Sequence[Row], names: Mapping[str, str], scales: Scales
+) -> tuple[dict[str, str], list[str]]:
+    """Each benchmark's name by its column, and the other columns that hold numbers."""
+    benchmarks, others = {}, []
+    for column, name in names.items():
+        filled = [cell for row in rows if not cells.is_absent(cell := row.cells.get(column))]
+        numeric = _holds_numbers(column, filled)
+        if scales.named(name) or (numeric and _is_benchmark(column, filled)):
+            benchmarks[column] = name
+        elif (numeric and not column.startswith(UNNAMED)) or any(
+            _DECIMAL.match(str(cell)) for cell in filled
+        ):
+            others.append(cells.label(column, column))
+    return benchmarks, others
 
 
 def _holds_numbers(column: str, filled: Sequence[object]) -> bool:
@@ -340,39 +381,3 @@ def _chance(row: Row, column: str) -> float | None:
     if not 0 <= value < 1:
         raise BadRow(f"{quoted(column)} is {written.value:g}, where a chance level such as 0.25 is needed")
     return value
-
-
-def on_unit_scale(scores: Sequence[Score], source: str, scale: Scale | None) -> tuple[list[Score], str]:
-    """The scores from 0 to 1, and a sentence that says how they were read.
-
-    Without `scale`, any score above 1 makes them all percentages.
-    """
-    bare = [score for score in scores if not score.percent]
-    percent = scale == "percent" if scale else any(score.value > 1 for score in bare)
-    scaled = []
-    for score in scores:
-        top = 100 if percent or score.percent else 1
-        if not 0 <= score.value <= top:
-            raise HarmonyError(
-                f"{score.place}: {quoted(score.benchmark)} is {score.value:g}, outside 0 to {top}.\n"
-                "Fix the row, or name the benchmarks with -b."
-            )
-        stderr = None if score.stderr is None else score.stderr / top
-        scaled.append(replace(score, value=score.value / top, stderr=stderr))
-    if percent and not scale:
-        _check_alike(scores, source, lambda score: score.benchmark)
-        _check_alike(scores, source, lambda score: score.model)
-    return scaled, f"Scores are read as {'percentages' if percent or not bare else 'fractions, from 0 to 1'}."
-
-
-def _check_alike(scores: Sequence[Score], source: str, owner: Callable[[Score], str]) -> None:
-    """Refuse percentages among which a model or a benchmark never passes 1: those may be fractions."""
-    highest: dict[str, float] = {}
-    for score in scores:
-        highest[owner(score)] = max(highest.get(owner(score), 0), 100 if score.percent else score.value)
-    if low := [name for name, value in highest.items() if 0 < value <= 1]:
-        high = next(name for name, value in highest.items() if value > 1)
-        raise HarmonyError(
-            f"{source}: the scores of {quoted(low[0])} are all 1 or less, and those of {quoted(high)} are "
-            f"not, so fractions may be mixed with percentages.\n{_WAY_OUT}"
-        )

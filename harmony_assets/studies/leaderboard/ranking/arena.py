@@ -29,7 +29,12 @@ class _Votes:
     second: Ints
     outcomes: Floats
     counts: Floats
+    weights: Floats  # their mean over all votes is 1
     clusters: Ints  # -1 for a vote that stands alone
+
+    @property
+    def masses(self) -> Floats:
+        return self.counts * self.weights
 
     def by_pair(self, values: Floats) -> Floats:
         """Symmetric totals, with shape (models, models)."""
@@ -43,7 +48,7 @@ class _Votes:
 
 
 def rate_votes(votes: Iterable[Vote], alpha: float = 0.05) -> Arena:
-    """Ratings with intervals, ranks and tiers. A tie counts as half a win for each.
+    """Ratings with intervals, ranks and tiers. A tie is half a win for each, and a graded vote shares one.
 
     >>> arena = rate_votes([Vote("a", "b", 1, count=1000), Vote("a", "b", 0, count=100)])
     >>> [(each.model, round(each.rating), each.tier) for each in arena.ratings]
@@ -62,10 +67,12 @@ def rate_votes(votes: Iterable[Vote], alpha: float = 0.05) -> Arena:
 def _checked(vote: Vote, number: int) -> Vote:
     if vote.first == vote.second:
         raise HarmonyError(f"Vote {number} sets {vote.first} against itself. Leave such votes out.")
-    if vote.outcome not in (0, 0.5, 1):
-        raise HarmonyError(f"Vote {number} has the outcome {vote.outcome}. Give 1, 0, or 0.5 for a tie.")
+    if not 0 <= vote.outcome <= 1:
+        raise HarmonyError(f"Vote {number} has the outcome {vote.outcome}. Give one from 0 to 1.")
     if not (0 <= vote.count < math.inf and vote.count == int(vote.count)):
         raise HarmonyError(f"Vote {number} has the count {vote.count}. Give a whole number, 0 or more.")
+    if not 0 < vote.weight < math.inf:
+        raise HarmonyError(f"Vote {number} has the weight {vote.weight}. Give one above 0.")
     return vote
 
 
@@ -88,18 +95,26 @@ def _arrays(votes: Sequence[Vote]) -> _Votes:
     named = sorted({vote.cluster for vote in votes if vote.cluster is not None})
     clusters: dict[str | None, int] = {None: -1, **{name: index for index, name in enumerate(named)}}
     rows = np.array(
-        [(numbers[v.first], numbers[v.second], clusters[v.cluster], v.outcome, v.count) for v in votes]
+        [
+            (numbers[v.first], numbers[v.second], clusters[v.cluster], v.outcome, v.count, v.weight)
+            for v in votes
+        ]
     )
     rows = rows[np.lexsort(rows.T)].astype(np.float64)  # so that sums do not depend on the votes' order
     first, second, cluster = rows.T[:3].astype(np.int64)
-    return _Votes(models, first, second, rows[:, 3], rows[:, 4], cluster)
+    outcomes, counts, weights = rows.T[3:]
+    return _Votes(
+        models, first, second, outcomes, counts, weights / np.average(weights, weights=counts), cluster
+    )
 
 
 def _rate(votes: _Votes, component: int, alpha: float) -> list[Rating]:
     """The ratings of one connected set of models, best first."""
-    won, tied, lost = (votes.counts * (votes.outcomes == outcome) for outcome in (1, 0.5, 0))
+    won, tied, lost = (votes.counts * (np.sign(votes.outcomes - 0.5) == sign) for sign in (1, 0, -1))
     wins, ties, losses = votes.by_model(won, lost), votes.by_model(tied, tied), votes.by_model(lost, won)
-    strengths = rules.fit_bradley_terry(votes.by_pair(votes.counts), wins + ties / 2, RIDGE)
+    gained, conceded = votes.masses * votes.outcomes, votes.masses * (1 - votes.outcomes)
+    points, dropped = votes.by_model(gained, conceded), votes.by_model(conceded, gained)
+    strengths = rules.fit_bradley_terry(votes.by_pair(votes.masses), points, RIDGE)
     values = rules.elo_ratings(strengths, np.zeros(len(strengths), dtype=np.int64))
     covariance, draws = _covariance(votes, strengths)
     known = draws >= 2
@@ -122,6 +137,7 @@ def _rate(votes: _Votes, component: int, alpha: float) -> list[Rating]:
             wins=int(wins[row]),
             ties=int(ties[row]),
             losses=int(losses[row]),
+            win_rate=float(points[row] / (points[row] + dropped[row])),
         )
         for row, (interval, tier) in enumerate(places(values, beats, known))
     ]
@@ -130,18 +146,18 @@ def _rate(votes: _Votes, component: int, alpha: float) -> list[Rating]:
 
 def _covariance(votes: _Votes, strengths: Floats) -> tuple[Floats, Floats]:
     """The centred ratings' sandwich covariance, and how many independent votes each model's are worth."""
-    size, games, alone = len(strengths), votes.by_pair(votes.counts), votes.clusters < 0
+    size, games, alone = len(strengths), votes.by_pair(votes.masses), votes.clusters < 0
     chances = expit(strengths[votes.first] - strengths[votes.second])
     residuals, played = votes.outcomes - chances, games.sum(axis=1)
     # Each model gets about one decisive vote's worth more, so that a few ties do not pass for certainty.
     unseen = chances * (1 - chances) * (1 / played[votes.first] + 1 / played[votes.second]) / 2
-    squares = votes.by_pair(votes.counts * (alone * residuals**2 + unseen))
-    totals = _by_cluster(votes, votes.counts * residuals, -1)
+    squares = votes.by_pair(votes.masses * votes.weights * (alone * residuals**2 + unseen))
+    totals = _by_cluster(votes, votes.masses * residuals, -1)
     scatter = np.diag(squares.sum(axis=1) + RIDGE) - squares + (totals.T @ totals).toarray()
     inverse = np.linalg.inv(rules.expected_wins_and_curvature(games, strengths, RIDGE)[1])
     inverse -= inverse.mean(axis=0)
-    lone = votes.counts * alone
-    sizes = votes.by_model(lone, lone) + _by_cluster(votes, votes.counts, 1).power(2).sum(axis=0).reshape(
+    lone = votes.masses * votes.weights * alone
+    sizes = votes.by_model(lone, lone) + _by_cluster(votes, votes.masses, 1).power(2).sum(axis=0).reshape(
         size
     )
     return rules.POINTS**2 * inverse @ scatter @ inverse.T, played**2 / sizes
@@ -163,7 +179,7 @@ def _notes(ratings: Sequence[Rating], components: int) -> Iterator[str]:
             f"The votes are disconnected: no chain of them joins these {components} components. "
             "Ratings and ranks compare only within one."
         )
-    if extreme := [each.model for each in ratings if not each.ties and not (each.wins and each.losses)]:
+    if extreme := [each.model for each in ratings if each.win_rate in (0, 1)]:
         yield f"Won or lost every vote, so a prior sets how far out the rating lies: {some(extreme, 5)}."
     if unknown := [each.model for each in ratings if each.interval is None]:
         yield f"No interval from fewer than two independent votes: {some(unknown, 5)}."

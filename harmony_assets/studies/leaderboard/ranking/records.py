@@ -191,11 +191,14 @@ class Board:
 
 @dataclass(frozen=True)
 class Vote:
+    """A verdict between two models."""
+
     first: str
     second: str
-    outcome: float  # 1 if the first won, 0 if the second did, 0.5 for a tie
+    outcome: float  # the first's share of the win: 1 if it won, 0 if the second did, 0.5 for a tie
     count: int = 1  # so many votes like this one
     cluster: str | None = None  # votes that share one (a prompt, a voter) are not independent
+    weight: float = 1.0  # its say, relative to the others. Unlike a count, it adds no evidence
 
 
 @dataclass(frozen=True)
@@ -209,9 +212,10 @@ class Rating:
     rank_interval: tuple[int, int] | None
     tier: int | None
     component: int  # from 1, largest first. No chain of votes joins two, so their ratings do not compare
-    wins: int
+    wins: int  # the votes that gave it over half of the win
     ties: int
     losses: int
+    win_rate: float  # its mean share of the win, whoever the rivals were
 
 
 @dataclass(frozen=True)

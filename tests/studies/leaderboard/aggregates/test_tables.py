@@ -5,8 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harmony_assets.errors import HarmonyError
+from harmony_assets.studies.leaderboard.aggregates.scales import Scales
 from harmony_assets.studies.leaderboard.aggregates.tables import read_scores
 from harmony_assets.tabular.numbers import parse_number
+from harmony_assets.tabular.scales import PERCENT, Scale
 
 CLEAN = {("a", "x"): 0.5, ("a", "y"): 0.255, ("b", "x"): 0.75, ("b", "y"): 0.005}
 
@@ -73,7 +75,20 @@ def test_what_is_in_doubt_is_named_and_never_guessed(read, content, message):
 
 
 def test_a_stated_scale_settles_the_doubt(read):
-    assert values(read("model,x,y\na,50,0.2\n", scale="percent")) == {("a", "x"): 0.5, ("a", "y"): 0.002}
+    assert values(read("model,x,y\na,50,0.2\n", scales=Scales(PERCENT))) == {
+        ("a", "x"): 0.5,
+        ("a", "y"): 0.002,
+    }
+
+
+def test_a_scale_moves_the_standard_error_with_the_score(read):
+    (score,) = read("model,task,score,stderr\na,x,4,0.2\n", scales=Scales(Scale(1, 5))).scores
+    assert (score.value, score.stderr) == (0.75, 0.05)
+
+
+def test_a_column_of_numbers_among_words_is_not_dropped_unsaid(read):
+    found = read("model,x,y\na,0.5,45.2 (5-shot)\nb,0.6,41.0 (cot)\n")
+    assert "Not read as benchmarks: y" in " ".join(found.notes)
 
 
 def test_an_empty_cell_is_missing_and_not_zero(read):
@@ -119,6 +134,27 @@ def test_a_folder_of_lm_eval_results_reads_in_the_old_layout_and_the_new(tmp_pat
         ("org/n", "all", "leaf", 0.4, 50, "5"),
     ]
     assert found.notes == ("Tasks with no accuracy are not read: wikitext.",)
+
+
+def test_lm_evals_runs_of_other_weights_in_one_repository_are_other_models(tmp_path):
+    for at, more in enumerate(("", ",subfolder=step9", ",gguf_file=q4.gguf", ",load_in_4bit=True")):
+        document = {
+            "results": {f"task{at}": {"acc": 0.5}},
+            "n-samples": {f"task{at}": {"effective": 50.0}},
+            "config": {"model_args": f"pretrained=org/m,load_in_8bit=False{more}"},
+        }
+        (tmp_path / f"{at}.json").write_text(json.dumps(document))
+    scores = read_scores([tmp_path]).scores
+    assert [score.model for score in scores] == ["org/m", "org/m/step9", "org/m/q4.gguf", "org/m+4bit"]
+    assert {score.items for score in scores} == {50}
+
+
+@pytest.mark.parametrize("slip", ["BASE", "base.", "ｂａｓｅ"])
+def test_models_whose_names_nearly_agree_stay_apart_with_a_note(read, slip):
+    found = read(f"model,x\nbase,0.5\n{slip},0.6\nbase+,0.7\n")
+    assert len(found.scores) == 3
+    assert slip in found.notes[-1]
+    assert "base+" not in found.notes[-1]
 
 
 def test_a_group_that_is_shown_only_by_indented_aliases_counts_once(read):

@@ -87,6 +87,23 @@ def test_copies_of_a_vote_in_one_cluster_are_no_more_evidence_than_the_vote():
     assert widths[1] == pytest.approx(widths[0], rel=0.03)
 
 
+@pytest.mark.parametrize(("per_prompt", "weighted"), [(1, False), (4, False), (1, True), (4, True)])
+def test_the_intervals_of_graded_votes_hold_95_times_in_100(per_prompt, weighted):
+    rng, held = np.random.default_rng(0), []
+    truth = 1000 + POINTS / 2 * np.log(0.7 / 0.3)
+    for _ in range(400):
+        chances = rng.beta(1.4, 0.6, 80).repeat(per_prompt)  # each prompt has its own, with a mean of 0.7
+        shares = (chances + (rng.random(len(chances)) < chances)) / 2
+        weights = rng.choice([1, 3], len(shares)) if weighted else np.ones(len(shares))
+        votes = [
+            Vote("a", "b", share, 1, str(at // per_prompt), weight)
+            for at, (share, weight) in enumerate(zip(shares, weights, strict=True))
+        ]
+        low, high = rate_votes(votes).ratings[0].interval
+        held.append(low < truth < high)
+    assert 0.925 <= np.mean(held) <= 0.98
+
+
 def test_the_order_of_votes_changes_nothing_and_twins_tie():
     votes = random_votes(100)
     votes += [Vote(v.first.replace("m0", "twin"), v.second.replace("m0", "twin"), v.outcome) for v in votes]
