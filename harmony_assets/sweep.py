@@ -135,7 +135,7 @@ class Sweep:
             subdomains=logs.subdomains,
             private=logs.private,
         )
-        read = read_logs(Path(logs.path), LogOptions(metric=logs.metric, filter=logs.filter))
+        read = read_logs(Path(logs.path), LogOptions.among(logs.model_dump()))
         imported = import_logs(self.session, read, request)
         self.notes += imported.notes
         for pair, error in score([*imported.pairs, *imported.affected]).items():

@@ -3,14 +3,12 @@
 import gzip
 import json
 import re
-import shlex
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from harmony_assets.benchmarks.columns import vocabulary
 from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.decoding import binary_format, decode, decode_or_warn, read_bytes, stream_encoding
 from harmony_assets.tabular.documents import NOT_JSON, check_json_size, json_rows
@@ -94,24 +92,6 @@ def field(doc: Mapping[str, Any], names: Sequence[str]) -> Any:
     """The first of these fields that is filled, whatever its case and punctuation."""
     filled = {plain(name): value for name, value in doc.items() if value not in (None, "", [])}
     return next((filled[name] for name in names if name in filled), None)
-
-
-def item_group(doc: Mapping[str, Any], asked: str | None) -> str | None:
-    """An item's group: its field `asked`, or else a field with one of the usual names."""
-    if asked and plain(asked) not in map(plain, doc):
-        raise HarmonyError(
-            f'The log\'s items have no field "{asked}".\n'
-            f"Give --group-column one of: {', '.join(doc) or 'none'}."
-        )
-    group = field(doc, [plain(asked)] if asked else vocabulary.GROUP)
-    if asked and isinstance(group, list) and len(group) == 1:
-        (group,) = group
-    if asked and group and isinstance(group, list | dict):
-        raise HarmonyError(
-            f'The field "{asked}" holds several values for an item, which can have only one group.\n'
-            f"Give --tag-column {shlex.quote(asked + ('.FIELD' if isinstance(group, dict) else ''))} instead."
-        )
-    return as_text(group) or None
 
 
 def comparable_settings(value: Any) -> Any:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -16,29 +16,35 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
 from harmony_assets.importers.cells import letter_index
 from harmony_assets.importers.documents import Json, as_text, comparable_settings, expecting_layout, read_json
-from harmony_assets.importers.logs import Log, finish_log, pooled_mean
+from harmony_assets.importers.groups import regrouped
+from harmony_assets.importers.helm_metrics import main_metric, schema_metrics
+from harmony_assets.importers.logs import Log, finish_log, metric_name, pooled_mean
 from harmony_assets.importers.options import LogOptions
+from harmony_assets.importers.run_arguments import run_settings
 
 STATE = "scenario_state.json"
 _SCORE = re.compile(r"[a-z0-9_]*(match|acc|correct|equiv|f1|rouge|bleu|pass|score)[a-z0-9_]*")
-_HEADLINES = (  # a run does not name its main metric; these are the usual ones
-    "chain_of_thought_correctness",
-    "final_number_exact_match",
-    "math_equiv_chain_of_thought",
-    "math_equiv",
-    "f1_score",
-    "quasi_exact_match",
-)
+_NO_SETTING = ("model", "model_deployment", "groups", "device")  # in a run's name
 _NOT_ASKING = ("model", "model_deployment", "max_eval_instances", "eval_splits", "instructions")
+
+
+@dataclass(frozen=True)
+class _Spec:
+    """What a run's name and spec say: its benchmark, its group there, and how else it was set."""
+
+    task: str | None
+    group: str | None
+    settings: dict[str, str]
+    names: tuple[str, ...] = ()  # those that HELM's schemas may know it by
 
 
 @dataclass(frozen=True)
 class _Run:
     file: Path
-    scenario: str | None
-    group: str | None
+    spec: _Spec
     adapter: Json
     items: list[LoggedItem]
+    main: str  # HELM's main metric, or ""
     stats: dict[str, float]
     notes: list[str]
     time: float
@@ -46,15 +52,31 @@ class _Run:
 
 
 def helm_readers(files: Sequence[Path], options: LogOptions) -> Iterator[Callable[[], Log]]:
-    """A reader for each suite, model, scenario and way of asking among these runs."""
-    runs_by_log = defaultdict(list)
+    """A reader for each suite, model, benchmark and way of asking among these runs."""
+    by_benchmark, schema = defaultdict(list), cache(schema_metrics)
     for file in files:
+        suite = file.absolute().parents[file.name == STATE]
         with expecting_layout("HELM", file):
-            run = _run(file)
-            suite = file.absolute().parents[file.name == STATE]
-            runs_by_log[suite, run.adapter["model"], run.scenario, _fingerprint(run)].append(run)
-    for (suite, *_), runs in runs_by_log.items():
-        yield partial(_log, suite if len(runs) > 1 else runs[0].file, runs, options)
+            run = _run(file, schema(suite))
+            by_benchmark[suite, run.adapter["model"], run.spec.task].append(run)
+    for (suite, *_), own in by_benchmark.items():
+        logs: list[list[_Run]] = []
+        for run in own:
+            if (runs := next((runs for runs in logs if _belongs(run, runs)), None)) is None:
+                logs.append(runs := [])
+            runs.append(run)
+        yield from (partial(_log, suite if len(runs) > 1 else runs[0].file, runs, options) for runs in logs)
+
+
+def _belongs(run: _Run, runs: list[_Run]) -> bool:
+    """Whether a run is a further group of these. Each may have its own prompt, as WMT's languages do."""
+    first = runs[0]
+    if run.adapter.get("model_deployment") != first.adapter.get("model_deployment"):
+        return False
+    if twin := next((other for other in runs if other.spec.group == run.spec.group), None):
+        return (twin.spec, twin.adapter) == (run.spec, run.adapter)  # a copy, whose rows count once
+    alike = (run.spec.settings, run.adapter["method"]) == (first.spec.settings, first.adapter["method"])
+    return _fingerprint(run) == _fingerprint(first) or (alike and run.spec.task is not None)
 
 
 def _fingerprint(run: _Run) -> str:
@@ -66,30 +88,60 @@ def _fingerprint(run: _Run) -> str:
 def _log(origin: Path, runs: list[_Run], options: LogOptions) -> Log:
     first, adapter = runs[0], runs[0].adapter
     instructions = {
-        (run.adapter.get("instructions") or "").replace((run.group or "\0").replace("_", " "), "")
+        (run.adapter.get("instructions") or "").replace((run.spec.group or "\0").replace("_", " "), "")
         for run in runs
     }
     counts = [int(run.stats.get("num_instances", 0)) for run in runs]
-    names = first.items[0].scores if first.items else {}
-    usual = ("exact_match",) if "multiple_choice" in adapter["method"] else _HEADLINES
-    time = max(run.time for run in runs)
+    shots = "-".join(map(str, sorted({run.adapter.get("max_train_instances", 0) for run in runs})))
+    time, fields = max(run.time for run in runs), [entry for run in runs for entry in run.fields]
     draft = Log(
         origin=str(origin),
         harness="helm",
         model=adapter["model"],
-        task=first.scenario,
+        task=first.spec.task,
         items=tuple(item for run in runs for item in run.items),
-        accuracy=next((name for name in usual if name in names), ""),
-        protocol=f"helm.{adapter.get('max_train_instances', 0)}shot.{adapter['method']}",
-        fingerprint=content_id("helm", _fingerprint(first), sorted(instructions)),
+        accuracy=first.main,
+        protocol=f"helm.{shots}shot.{adapter['method']}",
+        fingerprint=content_id("helm", *sorted(set(map(_fingerprint, runs))), sorted(instructions)),
         expected=sum(counts) if all(counts) else None,
         finished=datetime.fromtimestamp(time, UTC).isoformat() if time else None,
         notes=tuple(note for run in runs for note in run.notes),
-        tag_columns=tag_fields(origin, [entry for run in runs for entry in run.fields], options.tag_columns),
+        tag_columns=tag_fields(origin, fields, options.tag_columns),
+        settings=run_settings(first.spec.settings | {"model_deployment": adapter.get("model_deployment")}),
     )
-    return finish_log(
-        draft, options.metric, lambda name: pooled_mean([run.stats.get(name) for run in runs], counts)
+    log = finish_log(
+        regrouped(draft, fields, options.group_column),
+        options.metric,
+        lambda name: pooled_mean([run.stats.get(name) for run in runs], counts),
     )
+    if options.metric or (first.main and log.accuracy == metric_name(first.main)):
+        return log
+    why = f"{first.main}, which does not score every item from 0 to 1" if first.main else "unknown"
+    return replace(log, notes=(*log.notes, f"HELM's main metric here is {why}, so {log.accuracy} is taken."))
+
+
+def _spec(written: Json) -> _Spec:
+    """Read a run_spec.json.
+
+    An argument makes a benchmark of its own if HELM's tables show that apart, as with natural_qa's mode.
+    The scenario's other arguments, such as a subject, make a group.
+    """
+    scenario, *parts = re.split("[:,]", written["name"])
+    named = dict(part.partition("=")[::2] for part in parts if part.partition("=")[0] not in _NO_SETTING)
+    arguments, groups = written["scenario_spec"].get("args", {}), written.get("groups") or []
+    apart = [
+        name
+        for name, value in named.items()
+        if scenario not in groups
+        and name != "subject"
+        and (name in ("dataset", "mode") or any(group.endswith(f"_{value}") for group in groups))
+    ]
+    switched = [name for name, value in arguments.items() if value is True and name != "use_chain_of_thought"]
+    own = [str(value) for name, value in arguments.items() if name not in apart]
+    subjects = [value for value in own if value not in ("True", "False")]
+    settings = {name: value for name, value in named.items() if value not in (*subjects, "-".join(subjects))}
+    task = "_".join([scenario, *(named[name] for name in apart), *switched])
+    return _Spec(task, ",".join(own) or None, settings, (task, scenario, *groups))
 
 
 def _beside(file: Path, name: str) -> Any:
@@ -98,14 +150,11 @@ def _beside(file: Path, name: str) -> Any:
     return read_json(path) if file.name == STATE and path.is_file() else None
 
 
-def _run(file: Path) -> _Run:
+def _run(file: Path, schema: dict[str, str]) -> _Run:
     """Read one run from its scenario_state.json and the files beside it."""
-    state, spec = read_json(file), _beside(file, "run_spec.json")
-    if spec:
-        scenario = spec["name"].partition(":")[0]
-        group = ",".join(map(str, spec["scenario_spec"].get("args", {}).values())) or None
-    else:
-        scenario, group = None, file.absolute().parent.name if file.name == STATE else file.name.split(".")[0]
+    state, written = read_json(file), _beside(file, "run_spec.json")
+    in_name = file.absolute().parent.name if file.name == STATE else file.name.split(".")[0]
+    spec = _spec(written) if written else _Spec(None, in_name, {})
     requests = [request for request in state["request_states"] if not request["instance"].get("perturbation")]
     splits = list(dict.fromkeys(request["instance"].get("split") for request in requests))
     split = "test" if "test" in splits or not splits else splits[0]
@@ -119,15 +168,14 @@ def _run(file: Path) -> _Run:
             f"{file} holds no scores, and its method ({method}) cannot be marked without HELM.\n"
             "Give the run's folder, with per_instance_stats.json."
         )
-    scores = _scores(scored) if scored is not None else {key: _marked(own) for key, own in by_item.items()}
-    items = [
-        replace(_item(own, group), scores=scores[key]) for key, own in by_item.items() if scores.get(key)
-    ]
+    names = {stat["name"]["name"] for entry in scored or () for stat in entry["stats"]}
+    main = "exact_match" if scored is None else main_metric(spec.names, schema, method, names)
+    scores = {key: _marked(own) for key, own in by_item.items()} if scored is None else _scores(scored, main)
+    items = [replace(_item(own, spec.group), scores=scores.get(key, {})) for key, own in by_item.items()]
     facts = (
         (len(splits) > 1, f"Only the {split} split is read, as HELM reports each split apart."),
         (len(requests) < len(state["request_states"]), "Perturbed copies of items are not read."),
         (scored is None, "There is no per_instance_stats.json, so answers are marked here, by exact match."),
-        (len(items) < len(by_item), "Items with no result are left out."),
     )
     stats = _means(stat for stat in _beside(file, "stats.json") or () if stat["name"].get("split") == split)
     stats.setdefault("num_instances", len(by_item))
@@ -135,11 +183,11 @@ def _run(file: Path) -> _Run:
         ((request.get("result") or {}).get("request_datetime") or 0 for request in requests), default=0
     )
     notes = [note for holds, note in facts if holds]
-    instances = [own[0]["instance"] for key, own in by_item.items() if scores.get(key)]
+    instances = [own[0]["instance"] for own in by_item.values()]
     fields = [
         (item.id, instance.get("extra_data") or {}) for item, instance in zip(items, instances, strict=True)
     ]
-    return _Run(file, scenario, group, state["adapter_spec"], items, stats, notes, time, fields)
+    return _Run(file, spec, state["adapter_spec"], items, main, stats, notes, time, fields)
 
 
 def _means(stats: Iterator[Json]) -> dict[str, float]:
@@ -150,13 +198,17 @@ def _means(stats: Iterator[Json]) -> dict[str, float]:
     return {stat["name"]["name"]: stat["mean"] for stat in whole if "mean" in stat}
 
 
-def _scores(per_instance: list[Json]) -> dict[str, dict[str, float]]:
+def _scores(per_instance: list[Json], main: str) -> dict[str, dict[str, float]]:
     """Each item's scores as means over its trials, without counts and times."""
     trials: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for entry in (record for record in per_instance if not record.get("perturbation")):
         for stat in entry["stats"]:
             name = stat["name"]["name"]
-            if _SCORE.fullmatch(name) and "mean" in stat and not stat["name"].get("perturbation"):
+            if (
+                (name == main or _SCORE.fullmatch(name))
+                and "mean" in stat
+                and not stat["name"].get("perturbation")
+            ):
                 trials[entry["instance_id"]][name].append(stat["mean"])
     return {key: {name: fmean(values) for name, values in own.items()} for key, own in trials.items()}
 

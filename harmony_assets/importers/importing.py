@@ -11,7 +11,7 @@ from harmony_assets.importers.logged_tags import LogsTags, logs_tags, store_logs
 from harmony_assets.importers.logs import Log
 from harmony_assets.importers.naming import by_benchmark, check_named_after_file
 from harmony_assets.importers.options import LogOptions
-from harmony_assets.importers.runs import latest, with_models
+from harmony_assets.importers.runs import distinct_runs, with_models
 from harmony_assets.importers.storing import PendingImport, keeps_existing, prepare_import, store_import
 from harmony_assets.pipeline import mlflow_models
 from harmony_assets.pipeline.benchmarks import (
@@ -81,12 +81,11 @@ def import_logs(session: Session, logs: Sequence[Log], request: ImportRequest) -
         batches = {}
         for spec, its_logs in specs.items():
             spec = _requested_spec(session, spec, request)
-            slug, runs = slug_of(session, spec), latest(its_logs, spec.stem, notes)
+            slug = slug_of(session, spec)
+            runs = distinct_runs(session, slug, its_logs, models, notes)
             private = request.private or _is_private(session, spec)
             prepare = _from_logs if spec.is_logged else _joined
-            batches[slug] = prepare(
-                session, slug, spec, [(models[log.model or ""], log) for log in runs], private, notes
-            )
+            batches[slug] = prepare(session, slug, spec, runs, private, notes)
             for pending in batches[slug].imports if request.benchmark is None else ():
                 check_named_after_file(session, slug, pending)
             _check_subdomains(slug, batches[slug], frozen, session.config.graph.similarity)

@@ -1,18 +1,14 @@
 """Inspect's logs: .json, or .eval, which is a zip of JSON. An item's score is reduced over its epochs."""
 
 import math
-import struct
-import zipfile
-import zlib
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
 from typing import Any
-
-import pyarrow as pa
 
 from harmony_assets.benchmarks.columns.tags import tag_fields
 from harmony_assets.benchmarks.matching import LoggedItem
@@ -20,25 +16,25 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
 from harmony_assets.importers.cells import choice_place
 from harmony_assets.importers.documents import (
-    WAIT_OR_COPY,
     Json,
     as_text,
     comparable_settings,
     expecting_layout,
-    item_group,
-    parse_json,
     read_json,
 )
-from harmony_assets.importers.logs import AggregatesOnly, Log, NotALog, finish_log
+from harmony_assets.importers.groups import regrouped, usual_group
+from harmony_assets.importers.inspect_archives import archive_members
+from harmony_assets.importers.logs import AggregatesOnly, FailedRun, Log, NotALog, finish_log
 from harmony_assets.importers.options import LogOptions
-from harmony_assets.tabular.table import MAX_BYTES, check_size
+from harmony_assets.importers.run_arguments import ModelArguments, run_settings, without_login
 
 _VALUES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, "YES": 1.0, "TRUE": 1.0, "NO": 0.0, "FALSE": 0.0}
 _METRICS = {"exact": "exact_match", "f1": "f1"}  # by scorer; any other gives acc
 _GENERATING = ("system_message", "temperature", "top_p", "top_k", "max_tokens", "stop_seqs", "num_choices")
 _REASONING = ("reasoning_effort", "reasoning_tokens")
-MAX_ARCHIVE = 16 * MAX_BYTES  # once unpacked; only one member is held at a time
-_ZSTD = 93  # zipfile reads it only from Python 3.14
+_LIMITS = ("message_limit", "token_limit", "turn_limit", "time_limit", "working_limit", "cost_limit")
+_OTHER_ITEMS = re.compile(r"(dataset|subset|subject|split|lang(uage)?|domain|level|difficulty)s?(_name)?")
+_OWN_SERVER = ("vllm/", "sglang/")  # Inspect starts it, on any free port
 
 
 def inspect_log(path: Path, options: LogOptions) -> Log:
@@ -54,10 +50,14 @@ def inspect_log(path: Path, options: LogOptions) -> Log:
 
 def _log(path: Path, header: Json, samples: Iterable[Json], options: LogOptions) -> Log:
     spec = header["eval"]
-    read, metadata = [], []
+    read, metadata, errors = [], [], 0
     for sample in samples:
-        read.append((_item(sample, options), sample.get("epoch", 1), sample.get("scores") or {}))
+        read.append((_item(sample), sample.get("epoch", 1), sample.get("scores") or {}))
         metadata.append((str(sample["id"]), sample.get("metadata") or {}))
+        errors += bool(sample.get("error"))
+    errored = f"{errors:,} of the run's {len(read):,} samples ended in an error." if errors else ""
+    if errors and not any(scores for _, _, scores in read):
+        raise FailedRun(f"{path} has no scores. {errored}\nRun it again with `inspect eval-retry`.")
     if not read and header.get("results"):
         raise AggregatesOnly.at(path, "For items, run Inspect without --no-log-samples.")
     scorer, notes = _scorer(path, [name for _, _, scores in read for name in scores], options.filter)
@@ -70,34 +70,86 @@ def _log(path: Path, header: Json, samples: Iterable[Json], options: LogOptions)
     reduced = _reductions(header, scorer, reducer) if count > 1 and reducer != "mean" else {}
     reducer = reducer if reduced else "mean"
     items = [_reduced(list(own.values()), reduced) for own in epochs.values()]
+    items += {item.id: item for item, _, _ in read if item.id not in epochs}.values()  # counted as unscored
     ids, whole = spec["dataset"].get("sample_ids"), spec["dataset"].get("samples")
     expected = len(ids) if ids else (header.get("results") or {}).get("total_samples", 0) // count or None
     unscored, status = len(read) - sum(map(len, epochs.values())), header.get("status", "started")
     facts = (
         (count > 1, f"An item's score is the {reducer} of its {count} epochs."),
-        (unscored, f"Samples with no score, which are left out: {unscored:,}."),
         (status != "success", f'The run\'s status is "{status}".'),
         (
             expected and whole and expected < whole,
             f"The run was limited to {expected or 0:,} of {whole or 0:,} items.",
         ),
     )
+    thinned = sum(item.id in epochs for item, _, _ in read) - sum(map(len, epochs.values()))
+    errored += f" Epochs with no score, which are left out: {thinned:,}." if thinned else ""
+    model, arguments = _model(header)
+    also = [arguments.asking] if arguments.asking else []
     draft = Log(
         origin=str(path),
         harness="inspect",
-        model=spec["model"],
-        task=spec["task"].rpartition("/")[2],
+        model=model,
+        task=_task(spec),
         items=tuple(items),
         accuracy="",
-        protocol=f"inspect.{scorer}" + (f".{count}epochs" if count > 1 else ""),
-        fingerprint=content_id("inspect", scorer, count, reducer, _asking(header, scorer)),
+        protocol=f"inspect.{scorer}" + (f".{count}epochs" if count > 1 else "") + arguments.protocol,
+        fingerprint=content_id("inspect", scorer, count, reducer, _asking(header, scorer), *also),
         expected=expected,
         finished=_utc((header.get("stats") or {}).get("completed_at") or spec.get("created")),
         notes=(*notes, *(note for holds, note in facts if holds)),
         partial=status != "success" or bool(unscored),
         tag_columns=tag_fields(path, metadata, options.tag_columns),
+        settings=_settings(header, scorer) | {"reducer": reducer} | arguments.settings,
+        filter=scorer,
+        caveat=errored.strip(),
     )
-    return finish_log(draft, options.metric, lambda metric: _figure(header, scorer, metric, reducer))
+    return finish_log(
+        regrouped(draft, metadata, options.group_column),
+        options.metric,
+        lambda metric: None if _lacks_scores(header) else _figure(header, scorer, metric, reducer),
+    )
+
+
+def _lacks_scores(header: Json) -> bool:
+    """Whether Inspect's own figures leave out some of the run's samples."""
+    results = header.get("results") or {}
+    return bool(0 < results.get("completed_samples", 0) < results.get("total_samples", 0))
+
+
+def _model(header: Json) -> tuple[str, ModelArguments]:
+    """The model's name, and its other arguments. A provider's model `local` is called after its path."""
+    spec = header["eval"]
+    name, given = spec["model"], dict(spec.get("model_args") or {})
+    if (local := re.fullmatch(r"[\w-]+/local(:.+)?", name)) and given.get("model_path"):
+        name = without_login(str(given.pop("model_path"))).rstrip("/") + (local[1] or "")
+    if not spec["model"].startswith(_OWN_SERVER):
+        given["base_url"] = spec.get("model_base_url")
+    given |= {key: value for key, value in _config(header).items() if key not in (*_GENERATING, *_REASONING)}
+    arguments = ModelArguments.of(given)
+    return name + arguments.suffix, arguments
+
+
+def _task(spec: Json) -> str:
+    """The task's name, with the arguments that were given to choose its items."""
+    given = spec.get("task_args_passed", spec.get("task_args")) or {}
+    chosen = [value for name, value in sorted(given.items()) if _OTHER_ITEMS.fullmatch(name)]
+    words = [as_text(word) for value in chosen for word in (value if isinstance(value, list) else [value])]
+    return "_".join([spec["task"].rpartition("/")[2], *filter(None, map(without_login, words))])
+
+
+def _config(header: Json) -> Json:
+    own = (header.get("plan") or {}).get("config") or {}
+    return dict((header["eval"].get("model_generate_config") or {}) | own)
+
+
+def _settings(header: Json, scorer: str) -> dict[str, str]:
+    """What may tell two runs of one model on a task apart."""
+    spec, asking = header["eval"], _asking(header, scorer)
+    given = spec.get("model_roles") or {}
+    roles = {role: own.get("model") if isinstance(own, dict) else own for role, own in given.items()}
+    limits = {key: (spec.get("config") or {}).get(key) for key in _LIMITS}
+    return run_settings(asking | roles | limits | {"solver": spec.get("solver")})
 
 
 def _scorer(path: Path, used: list[str], asked: str | None) -> tuple[str, list[str]]:
@@ -111,7 +163,7 @@ def _scorer(path: Path, used: list[str], asked: str | None) -> tuple[str, list[s
     return asked or names[0], [note] if len(names) > 1 and not asked else []
 
 
-def _item(sample: Json, options: LogOptions) -> LoggedItem:
+def _item(sample: Json) -> LoggedItem:
     def content(value: Any) -> str:
         if isinstance(value, list):
             return "\n".join(filter(None, (content(part.get("text")) for part in value)))
@@ -129,7 +181,7 @@ def _item(sample: Json, options: LogOptions) -> LoggedItem:
     return LoggedItem(
         id=str(sample["id"]),
         scores={},
-        group=item_group(sample.get("metadata") or {}, options.group_column),
+        group=usual_group(sample.get("metadata") or {}),
         question=content(asked),
         choices=choices,
         answer=answer,
@@ -195,7 +247,7 @@ def _figure(header: Json, scorer: str, metric: str, reducer: str) -> object:
 def _asking(header: Json, scorer: str) -> Any:
     """The settings that decide how a model was asked and marked, for the fingerprint."""
     spec, plan = header["eval"], header.get("plan") or {}
-    config = (spec.get("model_generate_config") or {}) | (plan.get("config") or {})
+    config = _config(header)
     return comparable_settings(
         {
             "task": spec["task"].rpartition("/")[2],
@@ -215,53 +267,3 @@ def _utc(written: str | None) -> str | None:
         return None
     time = datetime.fromisoformat(written)
     return (time.astimezone(UTC) if time.tzinfo else time).isoformat()
-
-
-def archive_members(path: Path) -> Iterator[Json]:
-    """Yield an .eval file's header, with its reductions, and then each sample."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = {
-                entry.filename: entry for entry in archive.infolist()
-            }  # a sample that was redone comes last
-            check_size(path, sum(entry.file_size for entry in members.values()), MAX_ARCHIVE)
-            header = _member(path, archive, members.get("header.json") or members["_journal/start.json"])
-            if "reductions.json" in members:
-                header["reductions"] = _member(path, archive, members["reductions.json"])
-            yield header
-            for name, member in members.items():
-                if name.startswith("samples/") and name.endswith(".json"):
-                    yield _member(path, archive, member)
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        struct.error,
-        OSError,
-        EOFError,
-        RuntimeError,
-        pa.ArrowException,
-    ) as error:
-        raise HarmonyError(f"{path} is damaged or cut short ({error}).\n{WAIT_OR_COPY}") from error
-
-
-def _member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
-    source = f"{path} ({member.filename})"
-    check_size(source, max(member.file_size, member.compress_size))
-    if member.compress_type == _ZSTD:
-        return parse_json(_zstd(path, member), source)
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise zipfile.BadZipFile("it is packed in a way that Inspect does not use")
-    with archive.open(member) as stream:
-        return parse_json(stream.read(member.file_size), source)
-
-
-def _zstd(path: Path, member: zipfile.ZipInfo) -> bytes:
-    """Unpack a member that is compressed with zstd."""
-    with path.open("rb") as file:
-        file.seek(member.header_offset + 26)
-        file.seek(sum(struct.unpack("<HH", file.read(4))), 1)  # past the name and the extra field
-        packed = file.read(member.compress_size)
-    data: bytes = pa.CompressedInputStream(pa.BufferReader(packed), "zstd").read(member.file_size)
-    if zlib.crc32(data) != member.CRC:
-        raise zipfile.BadZipFile(f"the checksum of {member.filename} is wrong")
-    return data

@@ -173,6 +173,8 @@ def benchmark_from_logs(
         rows = {}
         for row in log.items:
             if item := items.get(row.id):
+                if row.accepted and item.accepted == (str(list(row.accepted)),):
+                    item = replace(item, accepted=row.accepted)  # an earlier release stored the list's text
                 row = in_order_of(item, row)
                 if clash := _clash(item, row, private):
                     raise HarmonyError(

@@ -22,8 +22,10 @@ from harmony_assets.importers.documents import (
     iso_time,
     read_json,
 )
+from harmony_assets.importers.groups import regrouped
 from harmony_assets.importers.logs import Log, finish_log, missing_subtasks, pooled_mean
 from harmony_assets.importers.options import LogOptions
+from harmony_assets.importers.run_arguments import ModelArguments, run_settings
 from harmony_assets.tabular.arrow import arrow_table
 from harmony_assets.tabular.decoding import read_bytes
 
@@ -64,7 +66,7 @@ def lighteval_readers(files: Sequence[Path], options: LogOptions) -> Iterator[Ca
         benchmarks = defaultdict(list)
         for task in sorted({*ran, *by_task}):
             name, shots = _parts(task)
-            benchmarks[name.partition(":")[0], shots].append(task)
+            benchmarks[_suite(task), name.partition(":")[0], shots].append(task)
         for tasks in benchmarks.values():
             if not by_task.keys().isdisjoint(tasks):
                 yield partial(_log, tasks, by_task, results, stamp, options)
@@ -78,6 +80,10 @@ def _parts(task: str) -> tuple[str, str]:
     """The name and the shots in [suite|]name|shots."""
     *names, shots = task.split("|")
     return (names[-1], shots) if names else (task, "")
+
+
+def _suite(task: str) -> str:
+    return task.partition("|")[0] if task.count("|") > 1 else ""
 
 
 def _log(tasks: list[str], by_task: dict[str, Path], results: Json, stamp: str, options: LogOptions) -> Log:
@@ -100,21 +106,26 @@ def _log(tasks: list[str], by_task: dict[str, Path], results: Json, stamp: str, 
             (len(tasks) > 1, "Items count equally, where lighteval's average counts subtasks equally."),
             (not results, "The run's results file was not found, so its size and settings are unknown."),
         )
+        model, arguments = general.get("model_name") or _model(first), _arguments(general)
+        also = [arguments.asking] if arguments.asking else []
+        records = [(item.id, fields) for item, fields in read]
         draft = Log(
             origin=str(first if len(files) == 1 else first.parent),
             harness="lighteval",
-            model=general.get("model_name") or _model(first),
+            model=model and model + arguments.suffix,
             task=name.partition(":")[0] if len(tasks) > 1 else name,
             items=tuple(item for item, _ in read),
             accuracy="",
-            protocol=f"lighteval.{shots}shot" if shots else "lighteval",
-            fingerprint=content_id("lighteval", tasks, _asking(general, own)),
+            protocol=(f"lighteval.{shots}shot" if shots else "lighteval") + arguments.protocol,
+            fingerprint=content_id("lighteval", tasks, _asking(general, own), *also),
             expected=sum(sizes) if min(sizes) > 0 else None,
             finished=iso_time(stamp),
             notes=(*missing, *(note for holds, note in facts if holds)),
             partial=bool(missing),
-            tag_columns=tag_fields(first, [(item.id, fields) for item, fields in read], options.tag_columns),
+            tag_columns=tag_fields(first, records, options.tag_columns),
+            settings=run_settings(_asking(general, own) | {"suite": _suite(tasks[0])}) | arguments.settings,
         )
+        draft = regrouped(draft, records, options.group_column)
         figures = [results.get("results", {}).get(task, {}) for task in tasks]
         return finish_log(
             draft, options.metric, lambda key: pooled_mean([figure.get(key) for figure in figures], counts)
@@ -127,6 +138,16 @@ def _model(details: Path) -> str | None:
     return (
         "/".join(folders[len(folders) - folders[::-1].index("details") :]) if "details" in folders else None
     )
+
+
+def _arguments(general: Json) -> ModelArguments:
+    """The model's arguments that `_asking` leaves. Earlier versions wrote only its commit and dtype."""
+    given = general.get("model_config") or {
+        "dtype": general.get("model_dtype"),
+        "sha": general.get("model_sha"),
+    }
+    known = ("model_name", "system_prompt", "override_chat_template", "generation_parameters")
+    return ModelArguments.of({name: value for name, value in given.items() if name not in known})
 
 
 def _asking(general: Json, configs: list[Json]) -> Any:

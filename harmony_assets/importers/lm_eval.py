@@ -2,44 +2,49 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from harmony_assets.benchmarks.columns import vocabulary
 from harmony_assets.benchmarks.columns.tags import tag_fields
 from harmony_assets.benchmarks.matching import LoggedItem
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
-from harmony_assets.importers.cells import best, choice_place, label, letter_index, log_likelihoods
+from harmony_assets.importers.cells import label
 from harmony_assets.importers.documents import (
     CUT_SHORT,
     STAMP,
     Json,
-    as_text,
     comparable_settings,
     expecting_layout,
-    field,
     iso_time,
-    item_group,
     kind_of,
     read_json,
     read_records,
 )
+from harmony_assets.importers.groups import regrouped, usual_group
+from harmony_assets.importers.lm_eval_samples import requests, sample_item
 from harmony_assets.importers.logs import Log, finish_log, missing_subtasks, pooled_mean
 from harmony_assets.importers.options import LogOptions
+from harmony_assets.importers.run_arguments import (
+    ModelArguments,
+    parse_arguments,
+    run_settings,
+    without_login,
+)
 
 _ASKING = (
     "dataset_name test_split validation_split fewshot_split process_docs doc_to_text doc_to_target"
     " doc_to_choice process_results description gen_prefix target_delimiter fewshot_delimiter fewshot_config"
     " metric_list output_type generation_kwargs repeats"
 )
+_NO_SETTING = ("version", "config_source", "trust_remote_code", "cache_dir")
+_MODEL = ("peft", "lora_local_path", "delta", "pretrained", "model", "path", "engine", "model_id", "load")
 Samples = Callable[[], tuple[list[Json], list[str]]]  # a task's samples, and notes on their file
 _NAMED = re.compile(rf"samples_(.+)_({STAMP})")
-_OLD = re.compile(r"(?:.*,)?pretrained__([^,]+),(?:.*,)?\w+?__[^_,]*_(.+)")
-_NO_METRIC = re.compile(r"doc|doc_id|target|arguments|(filtered_)?resps|filter|metrics|\w+_hash")
+_OLD = re.compile(r"(?:.*,)?pretrained__([^,]+),(?:.*,)?\w+?(?:__[^_,]*)+_(.+)")
 
 
 @dataclass(frozen=True)
@@ -57,14 +62,9 @@ class Results:
     def tasks(self) -> list[str]:
         return list(self.written.get("configs") or ())
 
-    def model(self) -> str | None:
-        arguments = self.part("config", "model_args") or {}
-        if isinstance(arguments, str):
-            arguments = dict(argument.strip().partition("=")[::2] for argument in arguments.split(","))
-        keys = ("peft", "lora_local_path", "delta", "pretrained", "model", "path", "engine")
-        name = next((arguments[key] for key in keys if arguments.get(key)), self.written.get("model_name"))
-        revision = arguments.get("revision") or "main"
-        return None if not name else str(name) if revision == "main" else f"{name}@{revision}"
+    def model(self) -> tuple[str | None, ModelArguments]:
+        """The model's name, and its other arguments."""
+        return _model(parse_arguments(self.part("config", "model_args")), self.written.get("model_name"))
 
     def benchmarks(self) -> dict[str, list[str]]:
         """Each benchmark's tasks. A suite of benchmarks, such as `leaderboard`, is taken apart."""
@@ -121,6 +121,17 @@ class Results:
     def chat(self) -> bool:
         return self.written.get("chat_template") is not None  # it is empty for a chat API
 
+    def settings(self, task: str, filter_name: str) -> dict[str, str]:
+        """What may tell two runs of one model on a task apart."""
+        config, given = self.config(task), parse_arguments(self.part("config", "model_args"))
+        metadata = config.get("metadata")  # lm-eval copies the model's arguments into it
+        others = (config.get("dataset_kwargs") or {}) | (metadata if isinstance(metadata, dict) else {})
+        return run_settings(
+            {key: value for key, value in others.items() if key not in (*given, *_NO_SETTING)}
+            | {"dataset": config.get("dataset_path"), "chat_template": self.written.get("chat_template")}
+            | (self.asking(task, filter_name) if self.written else {})
+        )
+
     def protocol(self, tasks: Sequence[str], filter_name: str) -> str:
         shots = "-".join(map(str, sorted(set(map(self.shots, tasks)))))
         parts = (
@@ -153,6 +164,12 @@ class Results:
         )
 
 
+def _model(arguments: Json, default: str | None) -> tuple[str | None, ModelArguments]:
+    naming = next((key for key in _MODEL if arguments.get(key) not in (None, "", "None")), "")
+    name, others = arguments.pop(naming, default), ModelArguments.of(arguments)
+    return without_login(str(name)) + others.suffix if name else None, others
+
+
 def _leaves(name: str, children: dict[str, list[str]]) -> list[str]:
     if name not in children:
         return [name]
@@ -167,8 +184,13 @@ class Run:
     results: Results
     samples: dict[str, Samples]  # by task
     results_file: Path | None = None
-    model: str | None = None  # from names of files, for when there are no results
     stamp: str | None = None
+    in_names: Json | None = None  # the model's arguments as names of files give them, for want of results
+
+    def model(self) -> tuple[str | None, ModelArguments]:
+        """The model's name, and its other arguments."""
+        name, arguments = self.results.model()
+        return (name, arguments) if name or not self.in_names else _model(dict(self.in_names), None)
 
 
 def find_runs(files: Sequence[Path], options: LogOptions) -> list[Run]:
@@ -177,6 +199,8 @@ def find_runs(files: Sequence[Path], options: LogOptions) -> list[Run]:
     for file in files:
         named = _NAMED.match(file.name)
         old = file.name.rpartition(",")[0] if "__" in file.name else ""
+        if parts := _OLD.fullmatch(file.name):
+            old = file.name[: parts.start(2)]  # with the last argument
         by_run[file.parent, named[2] if named else None, old].append(file)
     runs = []
     for (folder, stamp, _), own in by_run.items():
@@ -201,8 +225,11 @@ def _run(files: list[Path], stamp: str | None, options: LogOptions) -> Run:
     beside = [path for path in beside if stamp or not re.search(STAMP, path.name)]
     results_file = beside[0] if len(beside) == 1 else None
     results = Results(read_json(results_file) if results_file else {})
-    old = _OLD.fullmatch(_stem(files[0]))
-    if old and (said := results.model()) and said.split("@")[0].replace("/", "__") != old[1]:
+    old = _in_name(files[0], results)
+    said, written = (
+        re.sub("/|__", "", name or "") for name in (results.model()[0], _model(dict(old), None)[0])
+    )
+    if said and written and said != written:
         results, results_file = Results({}), None  # a later run of another model wrote over it
     samples: dict[str, Samples] = {}
     for file in files:
@@ -213,9 +240,17 @@ def _run(files: list[Path], stamp: str | None, options: LogOptions) -> Run:
         samples[task] = partial(read_records, file, options.encoding)
     if not set(samples) & set(results.tasks()):
         results, results_file = Results({}), None
-    model = old[1] if old else folder.name if stamp and "__" in folder.name else None
+    in_names = old or ({"model": folder.name.replace("__", "/")} if stamp and "__" in folder.name else None)
     origin = files[0] if len(files) == 1 else folder
-    return Run(origin, results, samples, results_file, model and model.replace("__", "/"), stamp)
+    return Run(origin, results, samples, results_file, stamp, in_names)
+
+
+def _in_name(file: Path, results: Results) -> Json:
+    """The model's arguments in the name of an older file of samples, which has __ for both = and /."""
+    if not _OLD.fullmatch(stem := _stem(file)):
+        return {}
+    pairs = (part.partition("__") for part in stem.removesuffix(f"_{_task(file, results)}").split(","))
+    return {name.strip(): value.replace("__", "/") for name, _, value in pairs}
 
 
 def _stem(file: Path) -> str:
@@ -255,34 +290,33 @@ def _log(run: Run, name: str, tasks: list[str], options: LogOptions) -> Log:
             prompts.append([request[0] for row in rows[:1] for request in requests(row)])
             subtask, worse = _subtask(name, task), results.lower_is_better(task)
             for row in rows:
-                own = (
-                    None
-                    if subtask and not options.group_column
-                    else item_group(row["doc"], options.group_column)
-                )
                 item_id = f"{subtask}/{label(row['doc_id'])}" if subtask else label(row["doc_id"])
-                items.append(sample_item(row, item_id, own or subtask, worse))
+                items.append(sample_item(row, item_id, subtask or usual_group(row["doc"]), worse))
                 docs.append((item_id, row["doc"]))
         used = filter_name or "none"
         counts = [results.count(task) for task in tasks]
         missing = missing_subtasks(tasks, run.samples)
         asking = [results.asking(task, used) for task in sorted(tasks)] if results.written else prompts
+        model, arguments = run.model()
+        also = [arguments.asking] if arguments.asking else []
         draft = Log(
             origin=str(run.origin),
             harness="lm-eval",
-            model=results.model() or run.model,
+            model=model,
             task=name,
             items=tuple(items),
             accuracy="",
-            protocol=results.protocol(tasks, used),
-            fingerprint=content_id("lm-eval", used, asking),
+            protocol=results.protocol(tasks, used) + arguments.protocol,
+            fingerprint=content_id("lm-eval", used, asking, *also),
             expected=None if None in counts else sum(count or 0 for count in counts),
             finished=run.stamp and iso_time(run.stamp),
             notes=(*notes, *missing, *_about(results, tasks)),
             partial=bool(missing) or any(note.startswith(CUT_SHORT) for note in notes),
             tag_columns=tag_fields(run.origin, docs, options.tag_columns),
+            filter=used,
+            settings=results.settings(min(tasks), used) | arguments.settings,
         )
-        return _with_figure(draft, results, tasks, used, options)
+        return _with_figure(regrouped(draft, docs, options.group_column), results, tasks, used, options)
 
 
 def _with_figure(draft: Log, results: Results, tasks: list[str], used: str, options: LogOptions) -> Log:
@@ -344,94 +378,3 @@ def _about(results: Results, tasks: list[str]) -> list[str]:
         sum(results.count(task, which) or 0 for task in tasks) for which in ("effective", "original")
     )
     return [f"The run was limited to {ran:,} of {whole:,} items."] if ran < whole else []
-
-
-def requests(sample: Json) -> list[list[Any]]:
-    """Each request's prompt, and its continuation or settings."""
-    written = sample.get("arguments") or []
-    if not isinstance(written, dict):
-        return written
-    return [[request.get("arg_0"), request.get("arg_1")] for request in written.values()]
-
-
-def sample_item(
-    sample: Json, item_id: str, group: str | None, lower_is_better: Collection[str]
-) -> LoggedItem:
-    """One line of samples, in any of lm-eval's layouts, as an item."""
-    doc, asked = sample["doc"], requests(sample)
-    names = sample.get("metrics") or [name for name in sample if not _NO_METRIC.fullmatch(name)]
-    question = as_text(field(doc, vocabulary.QUESTION))
-    item = LoggedItem(
-        id=item_id,
-        scores={name: None if name in lower_is_better else sample.get(name) for name in names},  # type: ignore[misc]
-        group=group,
-        question=question or _prompt(asked) or as_text(field(doc, vocabulary.QUESTION_IF_ALONE)),
-        passage=as_text(field(doc, vocabulary.PASSAGE)) if question else "",
-        choices=_listed_choices(doc),
-    )
-    if len(asked) > 1 and all(isinstance(request[1], str) for request in asked):
-        return _chosen(item, sample, asked)
-    return _written(item, sample, bool(asked) and isinstance(asked[0][1], str))
-
-
-def _prompt(asked: list[list[Any]]) -> str:
-    return as_text(_first(asked[0][0])) if asked else ""
-
-
-def _first(value: Any) -> Any:
-    return _first(value[0]) if isinstance(value, list) and value else value
-
-
-def _listed_choices(doc: Json) -> tuple[str, ...]:
-    listed = field(doc, ("choices", "options", "endings"))
-    listed = listed.get("text") if isinstance(listed, dict) else listed
-    return tuple(map(as_text, listed)) if isinstance(listed, list) else ()
-
-
-def _chosen(item: LoggedItem, sample: Json, asked: list[list[Any]]) -> LoggedItem:
-    """Complete a multiple-choice item from its requests and their log-likelihoods."""
-    half = len(asked) // 2
-    if asked[0][0] and len(asked) % 2 == 0 and not any(request[0] for request in asked[half:]):
-        asked = asked[:half]  # the rest ask each choice with no prompt, for acc_mutual_info
-    endings = tuple(as_text(request[1]) for request in asked)
-    values = log_likelihoods([_first(response) for response in sample["filtered_resps"][: len(asked)]])
-    lettered = all(letter_index(ending) == at for at, ending in enumerate(endings))
-    if len(set(endings)) == 1:  # the choices are in the prompts, as in Winogrande
-        choices = tuple(
-            filter(None, (as_text(sample["doc"].get(f"option{at + 1}")) for at in range(len(asked))))
-        )
-    else:
-        choices = item.choices if lettered else endings
-    target = as_text(sample.get("target"))
-    possible = [int(target)] if target.isdecimal() and int(target) < len(asked) else []
-    possible += [at for at, ending in enumerate(endings) if ending == target and len(set(endings)) > 1]
-    if values and (right := sample.get("acc")) in (0, 1):  # a target such as "2" may be a place or a text
-        top = values.index(max(values))
-        possible = [top] if right else [at for at in possible if at != top]
-        possible = possible or ([1 - top] if len(asked) == 2 else [])
-    return replace(
-        item,
-        choices=choices if len(choices) == len(asked) else (),
-        # The choice under acc_norm. It is replaced once the log's accuracy is known to be another.
-        prediction=best(tuple(v / max(1, len(e)) for v, e in zip(values or (), endings, strict=False))),
-        answer=possible[0] if possible else None,
-        log_likelihoods=values if values and len(values) == len(asked) else None,
-    )
-
-
-def _written(item: LoggedItem, sample: Json, scored_by_likelihood: bool) -> LoggedItem:
-    """Complete an item that has a single request: a generation, or the likelihood of one target."""
-    target = sample.get("target")
-    targets = tuple(filter(None, map(as_text, target if isinstance(target, list) else [target])))
-    if scored_by_likelihood:
-        return replace(item, choices=(), accepted=targets)
-    parsed = as_text(_first(sample.get("filtered_resps")))
-    item = replace(
-        item,
-        response=as_text(_first(sample.get("resps"))),
-        parsed=None if parsed == "[invalid]" else parsed,
-    )
-    answer = choice_place(targets[0], item.choices) if len(targets) == 1 else None
-    if answer is None:
-        return replace(item, choices=(), accepted=tuple(text.rpartition("#### ")[2] for text in targets))
-    return replace(item, answer=answer, prediction=choice_place(parsed, item.choices))

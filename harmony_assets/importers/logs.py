@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from harmony_assets.benchmarks.columns.tags import TagColumn
@@ -41,10 +41,19 @@ class Log:
     notes: tuple[str, ...] = ()  # how the file was understood, a sentence each
     partial: bool = False  # items or subtasks of the run are missing, whether or not `expected` is known
     tag_columns: tuple[TagColumn, ...] = ()  # which of them become tags is decided over all models' logs
+    # What the run was set to, as short words. Runs that differ in any are not repeats.
+    settings: Mapping[str, str] = field(default_factory=dict)
+    filter: str | None = None  # the filter of lm-eval's, or the scorer of Inspect's, that was read
+    caveat: str = ""  # on samples that ended in an error or have no score; it stays with the result
+    model_given: bool = False  # a person named the model, so no other name will do
 
 
 class NotALog(HarmonyError):
     """The file holds no per-item results. In a folder that also holds logs, that is only a note."""
+
+
+class FailedRun(NotALog):
+    """The run has no scores, as its samples ended in errors."""
 
 
 class AggregatesOnly(NotALog):
@@ -110,15 +119,22 @@ def finish_log(draft: Log, asked: str | None, figure: Callable[[str], object]) -
         raise NotALog(f"{draft.origin} has no scores from 0 to 1 for {draft.task or 'its task'}.\n{why}")
     accuracy, chosen = choose_accuracy(draft.origin, list(names.values()), asked, names.get(draft.accuracy))
     own = figure(next(written for written, name in names.items() if name == accuracy))
+    caveat = draft.caveat
+    if unscored := len(distinct) - len(items):
+        earned = sum(_renamed(item, names).scores[accuracy] for item in items)
+        caveat = (
+            f"{caveat} Items with no score, which are left out: {unscored:,}. "
+            f"If they count as wrong, {accuracy} is {earned / len(distinct):.1%}."
+        ).strip()
     log = replace(
         draft,
         items=tuple(_predicted(_renamed(item, names), accuracy) for item in items),
         accuracy=accuracy,
-        reported=float(own) if isinstance(own, int | float) and is_share(own) else None,
+        caveat=caveat,
+        # A harness leaves unscored items out as well, so its figure is then not of the whole run.
+        reported=float(own) if isinstance(own, int | float) and is_share(own) and not unscored else None,
         partial=draft.partial or len(items) < max(len(distinct), draft.expected or 0),
     )
-    if unscored := len(distinct) - len(items):
-        notes.append(f"Items with no score, which are left out: {unscored:,}.")
     if repeats := len(draft.items) - len(distinct):
         notes.append(f"Rows that repeat another, and count once: {repeats:,}.")
     return replace(log, notes=tuple(dict.fromkeys((*draft.notes, *chosen, *notes, *_checked(log)))))

@@ -1,7 +1,8 @@
 """What a person can say about a log or a table of results, where its reading is not plain."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from typing import Any
 
 from harmony_assets.benchmarks.options import TAG_FLAGS, option
 from harmony_assets.errors import HarmonyError
@@ -33,6 +34,11 @@ class LogOptions:
     sheet: str | None = option("The sheet of a workbook, or the list in a JSON file.")
     separator: str | None = option("What parts the cells of a CSV file: one character, or tab.")
     encoding: str | None = option("The file's encoding, such as cp1250 or shift_jis.")
+
+    @classmethod
+    def among(cls, settings: Mapping[str, Any]) -> "LogOptions":
+        """The options among a watched folder's settings."""
+        return cls(**{own.name: settings.get(own.name) for own in fields(cls)})
 
     def given(self) -> dict[str, str]:
         """The flag of each option that was given, by the option's name."""

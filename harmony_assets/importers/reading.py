@@ -12,7 +12,7 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.importers import helm, lighteval, lm_eval
 from harmony_assets.importers.documents import STAMP, Kind, expecting_layout, kind_of, read_json
 from harmony_assets.importers.inspect_logs import inspect_log
-from harmony_assets.importers.logs import AggregatesOnly, Log, NotALog
+from harmony_assets.importers.logs import AggregatesOnly, FailedRun, Log, NotALog
 from harmony_assets.importers.options import LogOptions
 from harmony_assets.importers.promptfoo import promptfoo_logs
 from harmony_assets.importers.tables.columns import Columns, UnclearResults
@@ -24,9 +24,8 @@ from harmony_assets.tabular.table import MAX_FILES, Row, check_size
 Reader = Callable[[], Log | list[Log]]
 _HIDDEN = re.compile(r"[.~].*|__MACOSX|__pycache__|(readme|licen[cs]e)(\..*)?", re.IGNORECASE)
 _HELM_SCORES = ("per_instance_stats.json", "stats.json", "run_spec.json")
+_USED_BY_ALL = ("metric", "tag_columns", "group_column", "filter")  # the last is checked by its value
 _USED_BY = {  # the other options are for tables alone
-    "filter": ["lm-eval", "inspect"],
-    "group_column": ["lm-eval", "inspect", "promptfoo", "table"],
     "family_column": ["promptfoo", "table"],
     "question_column": ["promptfoo", "table"],
     "answer_column": ["promptfoo", "table"],
@@ -74,8 +73,10 @@ def read_logs(path: Path, options: LogOptions) -> list[Log]:
 def _check_used(path: Path, logs: Sequence[Log], options: LogOptions) -> None:
     """Refuse an option that no reader of these logs has a use for."""
     harnesses = dict.fromkeys(log.harness for log in logs)
-    own = (name for name in options.given() if name not in ("metric", "tag_columns"))
+    own = (name for name in options.given() if name not in _USED_BY_ALL)
     idle = [name for name in own if harnesses.keys().isdisjoint(_USED_BY.get(name, ["table"]))]
+    if options.filter and not any(options.filter == log.filter for log in logs):
+        idle.append("filter")
     kinds = " and ".join("a table" if harness == "table" else f"{harness}'s logs" for harness in harnesses)
     options.refuse(idle, f"{path}, which is read as {kinds}")
 
@@ -86,6 +87,10 @@ def logs_and_faults(folder: Path, options: LogOptions) -> tuple[list[Log], list[
     It is for a watched folder, where a bad log must hide no other. Files without results are passed over.
     """
     logs, faults = _tried(_readers(folder, options))
+    try:
+        _check_used(folder, logs, options)
+    except HarmonyError as idle:
+        faults += [idle] if logs else []
     if not faults:
         return logs, faults
     # These are read with other runs' files, so each is tried alone to find the ones at fault.
@@ -112,7 +117,7 @@ def _tried(readers: Iterator[Reader]) -> tuple[list[Log], list[HarmonyError]]:
     return logs, [
         fault
         for fault in faults
-        if isinstance(fault, AggregatesOnly | UnclearResults) or not isinstance(fault, NotALog)
+        if isinstance(fault, AggregatesOnly | UnclearResults | FailedRun) or not isinstance(fault, NotALog)
     ]
 
 

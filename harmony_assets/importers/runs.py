@@ -2,8 +2,8 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harmony_assets.errors import HarmonyError
@@ -15,10 +15,37 @@ from harmony_assets.pipeline.names import safe_name, unique_name
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model
 from harmony_assets.store import names
+from harmony_assets.store.passes import find_import, imported_models
 from harmony_assets.text import some
 from harmony_assets.tracking.links import is_mlflow_uri
 
 _LISTED = 12
+_APART = "~"  # between a model's name and what sets one of its runs apart
+
+
+@dataclass(frozen=True)
+class _Setup:
+    """How a run was set up. A model's runs are repeats only if this is the same."""
+
+    protocol: str
+    fingerprint: str
+    settings: Mapping[str, str] | None  # None: stored by a release that kept none
+
+    @classmethod
+    def of(cls, log: Log) -> "_Setup":
+        return cls(log.protocol, log.fingerprint, log.settings)
+
+    def admits(self, other: "_Setup") -> bool:
+        return self.fingerprint == other.fingerprint and self.settings in (None, other.settings)
+
+    def against(self, other: "_Setup") -> list[str]:
+        """What it has that the other has not, such as 5shot or dtype=float16."""
+        if parts := [part for part in self.protocol.split(".") if part not in other.protocol.split(".")]:
+            return parts[:1]
+        if self.protocol != other.protocol or other.settings is None:
+            return []
+        differing = sorted((self.settings or {}).items() - other.settings.items())
+        return [f"{path.rpartition('.')[2]}={value}" for path, value in differing][:2]
 
 
 def with_models(
@@ -27,10 +54,11 @@ def with_models(
     """The chosen logs, each under its model's name in the workspace, and the models by name."""
     chosen, models, by_text = _select_models(logs, wanted), names.models(session.store), {}
     renamed = len({log.model for log in logs}) == 1 and bool(wanted)
+    given = renamed and chosen[0].model != logs[0].model
     for text in dict.fromkeys(log.model for log in chosen):
         model = by_text[text] = find_model(session, text or "", models, typed=renamed)
         models[model.name] = model
-    return [replace(log, model=by_text[log.model].name) for log in chosen], models
+    return [replace(log, model=by_text[log.model].name, model_given=given) for log in chosen], models
 
 
 def _select_models(logs: Sequence[Log], wanted: Sequence[str]) -> list[Log]:
@@ -77,24 +105,106 @@ def find_model(session: Session, text: str, known: dict[str, Model], *, typed: b
     return known.get(name) or Model(name, None, identity)
 
 
-def latest(logs: Sequence[Log], benchmark: str, notes: list[str]) -> list[Log]:
-    """Each model's latest run."""
-    runs: dict[str | None, list[Log]] = defaultdict(list)
+def distinct_runs(
+    session: Session, slug: str, logs: Sequence[Log], models: dict[str, Model], notes: list[str]
+) -> list[tuple[Model, Log]]:
+    """One log for each model and setup on a benchmark. A model's further setups are added to `models`."""
+    repeats: dict[str, dict[str, list[Log]]] = defaultdict(lambda: defaultdict(list))
     for log in logs:
-        runs[log.model].append(log)
-    chosen = []
-    for model, its_runs in runs.items():
-        *others, last = sorted(its_runs, key=lambda log: log.finished or "")
-        if others and (others[-1].finished or "") == (last.finished or ""):
-            if others[-1].items != last.items:
-                raise HarmonyError(
-                    f"{others[-1].origin} and {last.origin} are two runs of {model} on {benchmark}, and do "
-                    "not say which is the later.\nGive the path of one."
-                )
-        elif others:
-            notes.append(
-                f"{model} has {len(its_runs)} runs on {benchmark}. The latest is taken ({last.finished}): "
-                "give a file's path for another."
+        repeats[log.model or ""][content_id(log.fingerprint, dict(log.settings))].append(log)
+    runs, imported = [], imported_models(session.store, slug)
+    for model, setups in repeats.items():
+        own = [_latest(its_logs, slug, notes) for its_logs in setups.values()]
+        if own[0].model_given and len(own) > 1:
+            raise HarmonyError(
+                f"{own[0].origin} and {own[1].origin} hold runs that were set up differently, and -m names "
+                "one.\nLeave -m out to keep each under a name of its own, or give the path of one run's file."
             )
-        chosen.append(last)
-    return chosen
+        stored = {
+            name: _Setup(old.record.protocol, old.record.fingerprint, old.settings)
+            for name in imported
+            if (name == model or name.startswith(model + _APART))
+            and (old := find_import(session.store, name, slug))
+        }
+        for name, log in _named(model, own, {} if own[0].model_given else stored).items():
+            if name != model:
+                notes.append(
+                    f"{model} has runs on {slug} that were set up differently, so that of {log.origin} is "
+                    f"kept as {name}."
+                )
+            found = models[model] if name == model else find_model(session, name, models, typed=False)
+            models[found.name] = found
+            runs.append((found, replace(log, model=found.name)))
+    return runs
+
+
+def _named(model: str, runs: Sequence[Log], stored: Mapping[str, _Setup]) -> dict[str, Log]:
+    """A model's runs by name. A stored setup keeps its name, and a new one's says how it differs."""
+    named: dict[str, Log] = {}
+    new = []
+    for log in sorted(runs, key=lambda log: log.finished or "", reverse=True):
+        same = (name for name, old in stored.items() if name not in named and old.admits(_Setup.of(log)))
+        if name := next(same, None):
+            named[name] = log
+        else:
+            new.append(log)
+    taken = {**stored, **{name: _Setup.of(log) for name, log in named.items()}}
+    for log in reversed(new):
+        own = _Setup.of(log)
+        others = [*taken.values(), *(_Setup.of(other) for other in new if other is not log)]
+        label = "+".join(dict.fromkeys(word for other in others for word in own.against(other)))
+        if not label and model in taken:
+            if any(old.against(own) for old in others):
+                label = "default"
+            elif model in named:
+                label = log.fingerprint[:6]
+            # Otherwise nothing says how it differs from a stored run, and storing it asks for a name.
+        name = safe_name(f"{model}{_APART}{label}") if label else model
+        if name in named or (label and name in taken):
+            name = f"{name}-{content_id(log.fingerprint, dict(log.settings))[:6]}"
+        named[name], taken[name] = log, own
+    return named
+
+
+def _latest(repeats: Sequence[Log], benchmark: str, notes: list[str]) -> Log:
+    """The latest of a model's runs under one setup. Runs of other items are joined to it."""
+    *others, last = sorted(repeats, key=lambda log: log.finished or "")
+    whole, passed_over = last, []
+    for log in reversed(others):
+        if _is_other_part(log, whole):
+            whole = _joined(log, whole)
+        elif (log.finished or "") != (last.finished or ""):
+            passed_over.append(log)
+        elif log.items != last.items:
+            raise HarmonyError(
+                f"{log.origin} and {last.origin} are two runs of {last.model} on {benchmark}, and do "
+                "not say which is the later.\nGive the path of one."
+            )
+    if passed_over:
+        most = max(len(log.items) for log in passed_over)
+        fewer = f", though it has {len(whole.items):,} items and another {most:,}" * (most > len(whole.items))
+        notes.append(
+            f"{last.model} has {len(passed_over) + 1} runs on {benchmark}. The latest is taken "
+            f"({last.finished}){fewer}: give a file's path for another."
+        )
+    return whole
+
+
+def _is_other_part(log: Log, whole: Log) -> bool:
+    marks = {(one.accuracy, *one.items[0].scores) for one in (log, whole)}
+    apart = {item.id for item in log.items}.isdisjoint(item.id for item in whole.items)
+    return apart and len(marks) == 1 and log.harness != "table"
+
+
+def _joined(log: Log, whole: Log) -> Log:
+    note = f"{log.origin} has other items of the same setup, and is joined to it."
+    return replace(
+        whole,
+        items=(*log.items, *whole.items),
+        expected=log.expected and whole.expected and log.expected + whole.expected,
+        reported=None,
+        notes=(*whole.notes, note, *log.notes),
+        partial=log.partial or whole.partial,
+        tag_columns=(*log.tag_columns, *whole.tag_columns),
+        caveat=f"{whole.caveat} {log.caveat}".strip(),
+    )

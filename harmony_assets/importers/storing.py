@@ -38,7 +38,8 @@ class PendingImport:
 
     @property
     def imported(self) -> Import:
-        return Import(self.record, self.log.accuracy, self.log.finished, self.flags, self.options)
+        log = self.log
+        return Import(self.record, log.accuracy, log.finished, self.flags, self.options, dict(log.settings))
 
 
 def prepare_import(
@@ -56,6 +57,8 @@ def prepare_import(
         )
     if benchmark.spec.is_logged and (log.partial or (log.expected or 0) > len(log.items)):
         flags = {**flags, "partial": _partial(log)}
+    if log.caveat:
+        flags = {**flags, "unscored": log.caveat}
     item_set_id = benchmark.part_id(items)
     identity = item_set_id, log.protocol, log.fingerprint, canonical_json({"harness": log.harness})
     # By the model's name, since its checkpoint id changes when its weights are first read.
@@ -76,7 +79,13 @@ def keeps_existing(session: Session, slug: str, new: PendingImport, notes: list[
             )
         return False
     if old.record.id == new.record.id:
-        return (old.flags, old.finished) == (new.flags, log.finished)
+        return (old.flags, old.finished, old.settings) == (new.flags, log.finished, log.settings)
+    stored = names.load_item_set(session.store, old.record.item_set_id) if log.harness != "table" else []
+    if stored and new.rows.keys().isdisjoint(item.id for item in stored):
+        raise HarmonyError(
+            f"{model} on {slug} was imported with other items, which those of {log.origin} would replace.\n"
+            f"To have both, run `{forget}` and import a folder that holds both runs. Or give -b a new name."
+        )
     if old.record.fingerprint != log.fingerprint:
         raise HarmonyError(
             f"{model} on {slug} was imported under another protocol ({old.record.protocol}, "

@@ -132,6 +132,8 @@ class WatchedLogs(Section):
     private: bool = False
     metric: str | None = None
     filter: str | None = None
+    group_column: str | None = None
+    tag_columns: Texts | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -121,6 +121,7 @@ class Import:
     finished: str | None = None
     flags: dict[str, str] = field(default_factory=dict)
     options: dict[str, Any] | None = None  # those that the log was read with; None: they were not recorded
+    settings: dict[str, str] | None = None  # what tells it from the model's other runs; None: not recorded
 
 
 def find_import(store: Store, model: str, benchmark: str) -> Import | None:

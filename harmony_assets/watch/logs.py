@@ -70,7 +70,7 @@ def import_folder(
         runs, faults = _read(folder)
         after = [replace(blank, benchmark=content_id(text), state="failed", reason=text) for text in faults]
         for logs in runs:
-            key = content_id(folder.settings.model_dump(), [_identity(log) for log in logs])
+            key = content_id(_hashed(folder.settings), [_identity(log) for log in logs])
             entry = before.get(key, replace(blank, benchmark=key, state="queued"))
             if entry.state == "queued" or (retry and entry.state == "failed"):
                 error = _import(session, folder.settings, logs, runner, outcome)
@@ -99,7 +99,7 @@ def _survey_folder(
     if not files:
         return LogFolder(folder, settings, "", "waiting", ("It has no logs yet.",))
     stamp = content_id(
-        settings.model_dump(), {name: (stat.st_size, stat.st_mtime_ns) for name, stat in files.items()}
+        _hashed(settings), {name: (stat.st_size, stat.st_mtime_ns) for name, stat in files.items()}
     )
     queued, now = LogFolder(folder, settings, stamp, "queued"), time.time()
     entries = [entry for entry in queue if entry.source == _source(folder)]
@@ -118,7 +118,7 @@ def _survey_folder(
 def _read(folder: LogFolder) -> tuple[list[list[Log]], list[str]]:
     """The runs of each model on each task, and why any file could not be read."""
     settings = folder.settings
-    logs, faults = logs_and_faults(folder.path, LogOptions(metric=settings.metric, filter=settings.filter))
+    logs, faults = logs_and_faults(folder.path, LogOptions.among(settings.model_dump()))
     runs: dict[object, list[Log]] = defaultdict(list)
     for log in logs:
         runs[log.model, log.task or log.origin].append(log)
@@ -156,6 +156,11 @@ def _from_home(session: Session, text: str | None) -> str | None:
         if text and ("/" in text or "." in text) and (path := session.workspace.home / text).exists():
             return str(path)
     return text
+
+
+def _hashed(settings: WatchedLogs) -> object:
+    """The settings for an id. Those added later count only if given, so that no folder is imported anew."""
+    return settings.model_dump(exclude={"group_column", "tag_columns"} - settings.model_fields_set)
 
 
 def _identity(log: Log) -> object:

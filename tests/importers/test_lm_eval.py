@@ -9,6 +9,7 @@ import yaml
 from harmony_assets.errors import HarmonyError
 from harmony_assets.importers.options import LogOptions
 from harmony_assets.importers.reading import read_logs
+from tests.importers.harness_logs import lm_eval_run
 from tests.tiny_models import tiny_checkpoint
 
 STAMP = "2025-01-02T03-04-05.678901"
@@ -179,6 +180,29 @@ def test_aggregates_are_an_error_alone_and_a_note_beside_samples(tmp_path):
         read(tmp_path)
     run(tmp_path / "full", {"quiz": TWO})
     assert any("harmony leaderboard --table" in note for note in read(tmp_path)[0].notes)
+
+
+@pytest.mark.parametrize(
+    ("target", "doc", "accepted"),
+    [
+        (str(["Paris", 'l\'île, "Cité"']), {}, ("Paris", 'l\'île, "Cité"')),
+        (str([12]), {}, ("12",)),
+        (str([("a", "b"), ("c",)]), {}, ("a, b", "c")),
+        ("[1, 2]", {"output": "[1, 2]"}, ("[1, 2]",)),
+        ("[0,1]", {}, ("[0,1]",)),
+        ("(1, 2)", {}, ("(1, 2)",)),
+        ("[]", {}, ("[]",)),
+    ],
+)
+def test_a_list_of_answers_is_read_from_its_text_unless_that_is_the_answer(tmp_path, target, doc, accepted):
+    (log,) = read(lm_eval_run(tmp_path, "pretrained=m", target=target, docs=[doc] * 2))
+    assert log.items[0].accepted == accepted
+
+
+def test_of_several_right_choices_the_models_is_not_taken_for_the_key(tmp_path):
+    row = chosen(0, [-3, -2, -1], endings=(" x", " y", " z")) | {"target": "[0, 2]", "acc": 1}
+    (log,) = read(run(tmp_path, {"quiz": [row]}))
+    assert (log.items[0].answer, log.items[0].accepted) == (None, ("x", "z"))
 
 
 def local_tasks(folder):
