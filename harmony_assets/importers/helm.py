@@ -47,7 +47,7 @@ class _Run:
     main: str  # HELM's main metric, or ""
     stats: dict[str, float]
     notes: list[str]
-    time: float
+    finished: str  # ISO time, or ""
     fields: list[tuple[str, Json]]  # each item's id, and what its scenario keeps of it
 
 
@@ -93,7 +93,7 @@ def _log(origin: Path, runs: list[_Run], options: LogOptions) -> Log:
     }
     counts = [int(run.stats.get("num_instances", 0)) for run in runs]
     shots = "-".join(map(str, sorted({run.adapter.get("max_train_instances", 0) for run in runs})))
-    time, fields = max(run.time for run in runs), [entry for run in runs for entry in run.fields]
+    fields = [entry for run in runs for entry in run.fields]
     draft = Log(
         origin=str(origin),
         harness="helm",
@@ -104,7 +104,7 @@ def _log(origin: Path, runs: list[_Run], options: LogOptions) -> Log:
         protocol=f"helm.{shots}shot.{adapter['method']}",
         fingerprint=content_id("helm", *sorted(set(map(_fingerprint, runs))), sorted(instructions)),
         expected=sum(counts) if all(counts) else None,
-        finished=datetime.fromtimestamp(time, UTC).isoformat() if time else None,
+        finished=max(run.finished for run in runs) or None,
         notes=tuple(note for run in runs for note in run.notes),
         tag_columns=tag_fields(origin, fields, options.tag_columns),
         settings=run_settings(first.spec.settings | {"model_deployment": adapter.get("model_deployment")}),
@@ -182,12 +182,13 @@ def _run(file: Path, schema: dict[str, str]) -> _Run:
     time = max(
         ((request.get("result") or {}).get("request_datetime") or 0 for request in requests), default=0
     )
+    finished = datetime.fromtimestamp(time, UTC).isoformat() if time else ""
     notes = [note for holds, note in facts if holds]
     instances = [own[0]["instance"] for own in by_item.values()]
     fields = [
         (item.id, instance.get("extra_data") or {}) for item, instance in zip(items, instances, strict=True)
     ]
-    return _Run(file, spec, state["adapter_spec"], items, main, stats, notes, time, fields)
+    return _Run(file, spec, state["adapter_spec"], items, main, stats, notes, finished, fields)
 
 
 def _means(stats: Iterator[Json]) -> dict[str, float]:
@@ -244,7 +245,7 @@ def _item(trials: list[Json], group: str | None) -> LoggedItem:
     among_choices = len(right) == 1 and len(choices) > 1
     agreed = request.get("reference_index") is None and len(set(map(_completion, trials))) == 1
     written = _completion(request) if agreed else None
-    in_order = tuple(map(as_text, mapping.values())) == choices
+    in_order = tuple(as_text(mapping[letter]) for letter in sorted(mapping)) == choices
     return LoggedItem(
         id=f"{group}/{instance['id']}" if group else str(instance["id"]),
         scores={},

@@ -14,7 +14,7 @@ from harmony_assets.benchmarks.columns.tags import tag_fields
 from harmony_assets.benchmarks.matching import LoggedItem
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
-from harmony_assets.importers.cells import choice_place
+from harmony_assets.importers.cells import choice_place, label
 from harmony_assets.importers.documents import (
     Json,
     as_text,
@@ -53,7 +53,7 @@ def _log(path: Path, header: Json, samples: Iterable[Json], options: LogOptions)
     read, metadata, errors = [], [], 0
     for sample in samples:
         read.append((_item(sample), sample.get("epoch", 1), sample.get("scores") or {}))
-        metadata.append((str(sample["id"]), sample.get("metadata") or {}))
+        metadata.append((_id(sample["id"]), sample.get("metadata") or {}))
         errors += bool(sample.get("error"))
     errored = f"{errors:,} of the run's {len(read):,} samples ended in an error." if errors else ""
     if errors and not any(scores for _, _, scores in read):
@@ -66,7 +66,7 @@ def _log(path: Path, header: Json, samples: Iterable[Json], options: LogOptions)
         if scorer in scores and (marked := _marked(item, scorer, scores[scorer])):
             epochs[item.id][epoch] = marked
     config = spec.get("config") or {}
-    count, reducer = config.get("epochs") or 1, (config.get("epochs_reducer") or ["mean"])[0]
+    count, reducer = int(config.get("epochs") or 1), (config.get("epochs_reducer") or ["mean"])[0]
     reduced = _reductions(header, scorer, reducer) if count > 1 and reducer != "mean" else {}
     reducer = reducer if reduced else "mean"
     items = [_reduced(list(own.values()), reduced) for own in epochs.values()]
@@ -163,6 +163,10 @@ def _scorer(path: Path, used: list[str], asked: str | None) -> tuple[str, list[s
     return asked or names[0], [note] if len(names) > 1 and not asked else []
 
 
+def _id(written: object) -> str:
+    return label(written) if isinstance(written, float) else str(written)
+
+
 def _item(sample: Json) -> LoggedItem:
     def content(value: Any) -> str:
         if isinstance(value, list):
@@ -179,7 +183,7 @@ def _item(sample: Json) -> LoggedItem:
     answer = choice_place(targets[0], choices) if len(targets) == 1 else None
     replies = (sample.get("output") or {}).get("choices")
     return LoggedItem(
-        id=str(sample["id"]),
+        id=_id(sample["id"]),
         scores={},
         group=usual_group(sample.get("metadata") or {}),
         question=content(asked),
@@ -216,7 +220,7 @@ def _reductions(header: Json, scorer: str, reducer: str) -> dict[str, Any]:
     """Each sample's score as Inspect reduced it over the epochs, by id."""
     own = (entry for entry in header.get("reductions") or () if entry["scorer"] == scorer)
     samples = next((entry["samples"] for entry in own if entry.get("reducer") in (reducer, None)), ())
-    return {str(entry["sample_id"]): entry["value"] for entry in samples}
+    return {_id(entry["sample_id"]): entry["value"] for entry in samples}
 
 
 def _reduced(epochs: list[LoggedItem], reduced: dict[str, Any]) -> LoggedItem:

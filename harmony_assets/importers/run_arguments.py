@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from harmony_assets.ids import content_id
+from harmony_assets.ids import canonical_json, content_id
 from harmony_assets.importers.documents import comparable_settings
 
 _SECRET = re.compile(
@@ -101,7 +101,10 @@ def _flat(settings: Mapping[str, Any], outer: str = "") -> Iterator[tuple[str, s
             continue
         if isinstance(value, Mapping):
             yield from _flat(value, f"{outer}{name}.")
-        elif (text := without_login(str(comparable_settings(value)))).lower() not in _UNSET:
+            continue
+        held = comparable_settings(value)
+        text = without_login(held) if isinstance(held, str) else canonical_json(held)
+        if text.lower() not in _UNSET:
             yield f"{outer}{name}", text.lower() if text.lower() in ("true", "false") else text
 
 

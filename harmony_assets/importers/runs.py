@@ -52,6 +52,7 @@ def with_models(
     session: Session, logs: Sequence[Log], wanted: Sequence[str]
 ) -> tuple[list[Log], dict[str, Model]]:
     """The chosen logs, each under its model's name in the workspace, and the models by name."""
+    wanted = [_as_logged(text, logs) for text in wanted]
     chosen, models, by_text = _select_models(logs, wanted), names.models(session.store), {}
     renamed = len({log.model for log in logs}) == 1 and bool(wanted)
     given = renamed and chosen[0].model != logs[0].model
@@ -59,6 +60,18 @@ def with_models(
         model = by_text[text] = find_model(session, text or "", models, typed=renamed)
         models[model.name] = model
     return [replace(log, model=by_text[log.model].name, model_given=given) for log in chosen], models
+
+
+def _as_logged(text: str, logs: Sequence[Log]) -> str:
+    """A name such as org/m~5shot stands for org/m where the logs hold several setups of that model."""
+    model = text.rpartition(_APART)[0]
+    setups = {(log.task, _key(log)) for log in logs if log.model == model}
+    return model if len(setups) > len(dict(setups)) else text
+
+
+def _key(log: Log) -> str:
+    """An id of the run's setup."""
+    return content_id(log.fingerprint, dict(log.settings))
 
 
 def _select_models(logs: Sequence[Log], wanted: Sequence[str]) -> list[Log]:
@@ -111,7 +124,7 @@ def distinct_runs(
     """One log for each model and setup on a benchmark. A model's further setups are added to `models`."""
     repeats: dict[str, dict[str, list[Log]]] = defaultdict(lambda: defaultdict(list))
     for log in logs:
-        repeats[log.model or ""][content_id(log.fingerprint, dict(log.settings))].append(log)
+        repeats[log.model or ""][_key(log)].append(log)
     runs, imported = [], imported_models(session.store, slug)
     for model, setups in repeats.items():
         own = [_latest(its_logs, slug, notes) for its_logs in setups.values()]
@@ -161,7 +174,7 @@ def _named(model: str, runs: Sequence[Log], stored: Mapping[str, _Setup]) -> dic
             # Otherwise nothing says how it differs from a stored run, and storing it asks for a name.
         name = safe_name(f"{model}{_APART}{label}") if label else model
         if name in named or (label and name in taken):
-            name = f"{name}-{content_id(log.fingerprint, dict(log.settings))[:6]}"
+            name = f"{name}-{_key(log)[:6]}"
         named[name], taken[name] = log, own
     return named
 

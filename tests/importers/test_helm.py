@@ -104,3 +104,13 @@ def test_an_item_with_no_result_is_counted(tmp_path):
     (log,) = read_logs(helm_run(tmp_path, "gsm", scores=[{"exact_match": 1}, {}]), LogOptions())
     assert (len(log.items), log.partial) == (1, True)
     assert "exact_match is 50.0%" in log.caveat
+
+
+def test_the_order_of_keys_does_not_matter_and_an_impossible_time_is_refused(tmp_path):
+    one, file = request("id0", "B") | {"output_mapping": {"B": "ice", "A": "fire"}}, tmp_path / "law.json"
+    file.write_text(json.dumps(state([one])))
+    assert read_logs(file, LogOptions())[0].items[0].prediction == 1
+    one["result"]["request_datetime"] = 1.7e12
+    file.write_text(json.dumps(state([one])))
+    with pytest.raises(HarmonyError, match="not laid out"):
+        read_logs(file, LogOptions())

@@ -169,6 +169,13 @@ def test_runs_that_differ_only_in_speed_or_place_are_repeats(tmp_path):
     assert models() == {"lab/big": 1}
 
 
+def test_a_log_that_another_program_saved_again_is_the_same_run(tmp_path):
+    file = inspect_run(tmp_path, task_args={"steps": [{"b": 1, "a": 2}]})
+    before = read(file)
+    file.write_text(json.dumps(json.loads(file.read_text()), sort_keys=True).replace('"id": 1', '"id": 1.0'))
+    assert read(file) == before
+
+
 def test_a_given_name_is_never_changed_and_cannot_stand_for_two_setups(tmp_path):
     first = lm_eval_run(tmp_path / "logs", "pretrained=lab/big")
     second = SETUPS["lab/big~5shot"](tmp_path / "logs", day=2)
@@ -177,6 +184,13 @@ def test_a_given_name_is_never_changed_and_cannot_stand_for_two_setups(tmp_path)
     bring(first, models=["mine"])
     with pytest.raises(HarmonyError, match="another protocol"):
         bring(second, models=["mine"])
+
+
+def test_the_name_that_a_run_was_given_imports_its_folder_again(tmp_path):
+    lm_eval_run(tmp_path / "logs", "pretrained=lab/big")
+    SETUPS["lab/big~thinking"](tmp_path / "logs", right=(1, 1), day=2)
+    bring(tmp_path / "logs", models=["lab/big~thinking"])
+    assert models() == {"lab/big": 1, "lab/big~thinking": 2}
 
 
 def test_an_import_that_recorded_no_settings_keeps_its_name(tmp_path):
