@@ -229,7 +229,7 @@ def _fill_dagster(session: Session) -> None:
     from harmony_assets.defs import metadata
     from harmony_assets.defs.assets import pair_assets
     from harmony_assets.defs.instance import open_instance
-    from harmony_assets.defs.resources import add_to_grid, partition_key
+    from harmony_assets.defs.placement import OWN, partition_key
     from harmony_assets.presentation.tables import subdomain_rows
 
     keys = [key.path[-1] for asset in pair_assets() for key in asset.keys]
@@ -238,7 +238,7 @@ def _fill_dagster(session: Session) -> None:
     with (
         open_instance(session.workspace) as instance,
     ):
-        add_to_grid(instance, list(results))
+        OWN.add_to_grid(instance, list(results))
         for pair, result in results.items():
             figures = {
                 name: getattr(result, name) for name in ("accuracy", "harmony", "k", "verdict", "reason")

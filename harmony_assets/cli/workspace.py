@@ -164,7 +164,9 @@ def forget(
             _print_removal("This removes:", planned)
             _confirm()
         removal = forgetting.forget(
-            session, selection, lambda removed: clear_from_dagster(instance, selection, removed)
+            session,
+            selection,
+            lambda removed: clear_from_dagster(instance, session.workspace, selection, removed),
         )
     if yes or removal != planned:
         _print_removal("Removed:", removal)

@@ -1,6 +1,6 @@
 """The assets that are made from stored results: one for each audit and each study, and the report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
@@ -9,8 +9,10 @@ from harmony_assets.analysis.base import NO_RESULTS, Analysis, Input, is_due, ru
 from harmony_assets.analysis.subject import subject_of
 from harmony_assets.audits.registry import AUDITS
 from harmony_assets.defs import metadata
+from harmony_assets.defs.assets import wiring
 from harmony_assets.defs.delivery import deliver
-from harmony_assets.defs.resources import MODEL_POOL, PAIRS, Harmony, asset_keys, explained, pair_of, prefixed
+from harmony_assets.defs.placement import OWN, Placement, pair_of
+from harmony_assets.defs.resources import explained
 from harmony_assets.errors import HarmonyError
 from harmony_assets.method.settings import METHOD_VERSION
 from harmony_assets.pipeline.session import Session
@@ -22,18 +24,22 @@ from harmony_assets.weak_spots.stage import refresh_all_spots
 
 Events = Iterator[dg.MaterializeResult[Any]]
 
-AUDITS_GROUP, STUDIES_GROUP = "harmony_audits", "harmony_studies"
 _NOT_CHOSEN = "Nothing to do: neither [audit] in harmony.toml nor the resource's `audits` asks for it."
 
 
-def audit_assets(prefix: Sequence[str] = ()) -> dg.AssetsDefinition:
+def audit_assets(place: Placement = OWN) -> dg.AssetsDefinition:
     """An asset for each audit of a pair. They share one step, so that the pair is read and logged once."""
-    specs = {name: _spec(audit, prefix, AUDITS_GROUP, PAIRS) for name, audit in AUDITS.items()}
+    specs = {name: _spec(audit, place, "audits", place.grid) for name, audit in AUDITS.items()}
 
     @dg.multi_asset(
-        name=prefixed(prefix, "audits"), specs=list(specs.values()), can_subset=True, pool=MODEL_POOL
+        name=place.name("audits"),
+        specs=list(specs.values()),
+        can_subset=True,
+        required_resource_keys={place.namespace},
+        pool=place.pool,
     )
-    def audits(context: dg.AssetExecutionContext, harmony: Harmony) -> Events:
+    def audits(context: dg.AssetExecutionContext) -> Events:
+        harmony = place.step_session(context)
         with explained():
             subject, failures = subject_of(harmony, pair_of(context)), []
             for name, spec in specs.items():
@@ -55,18 +61,22 @@ def audit_assets(prefix: Sequence[str] = ()) -> dg.AssetsDefinition:
     return audits
 
 
-def study_assets(prefix: Sequence[str] = ()) -> list[dg.AssetsDefinition]:
+def study_assets(place: Placement = OWN) -> list[dg.AssetsDefinition]:
     """The assets that span all pairs: each study, and then the report."""
-    return [*(_study(study, prefix) for study in STUDIES.values()), _report(prefix)]
+    return [*(_study(study, place) for study in STUDIES.values()), _report(place)]
 
 
-def _study(study: Analysis[Session], prefix: Sequence[str]) -> dg.AssetsDefinition:
-    spec = _spec(study, prefix, STUDIES_GROUP, None)
+def _study(study: Analysis[Session], place: Placement) -> dg.AssetsDefinition:
+    spec = _spec(study, place, "studies", None)
 
     @dg.multi_asset(
-        name=spec.key.to_python_identifier(), specs=[spec], pool=MODEL_POOL if study.runs_models else None
+        name=spec.key.to_python_identifier(),
+        specs=[spec],
+        required_resource_keys={place.namespace},
+        pool=place.pool if study.runs_models else None,
     )
-    def asset(context: dg.AssetExecutionContext, harmony: Harmony) -> Events:
+    def asset(context: dg.AssetExecutionContext) -> Events:
+        harmony = place.step_session(context)
         with explained():
             yield from _materialize(context, study, harmony, spec.key, deliver_first=True)
             harmony.lease.release()
@@ -77,19 +87,19 @@ def _study(study: Analysis[Session], prefix: Sequence[str]) -> dg.AssetsDefiniti
 
 def _spec(
     analysis: Analysis[Any],
-    prefix: Sequence[str],
+    place: Placement,
     group: str,
     partitions: dg.MultiPartitionsDefinition | None,
 ) -> dg.AssetSpec:
     return dg.AssetSpec(
-        [*prefix, analysis.name],
+        place.key(analysis.name),
         description=analysis.description,
-        deps=asset_keys(prefix, "harmony_scores"),
+        deps=place.keys("harmony_scores"),
         code_version=str(METHOD_VERSION),
         partitions_def=partitions,
-        group_name=group,
+        group_name=f"{place.namespace}_{group}",
         kinds={"duckdb", "mlflow"},
-    )
+    ).with_io_manager_key(place.io_manager_key)
 
 
 def _materialize(
@@ -116,17 +126,18 @@ def _materialize(
     announce_findings(session.store, analysis.topic(given), cached.cache_key)
 
 
-def _report(prefix: Sequence[str]) -> dg.AssetsDefinition:
+def _report(place: Placement) -> dg.AssetsDefinition:
     @dg.asset(
-        key_prefix=prefix,
+        **wiring(place),
         description="One HTML file that goes from the overview down to each item. "
         "Each checkpoint's part is beside it in MLflow.",
-        deps=asset_keys(prefix, "harmony_scores", "weak_spots", "regressions", *AUDITS, *STUDIES),
+        deps=place.keys("harmony_scores", "weak_spots", "regressions", *AUDITS, *STUDIES),
         code_version=str(METHOD_VERSION),
-        group_name=STUDIES_GROUP,
+        group_name=f"{place.namespace}_studies",
         kinds={"plotly", "mlflow"},
     )
-    def report(harmony: Harmony) -> Events:
+    def report(context: dg.AssetExecutionContext) -> Events:
+        harmony = place.step_session(context)
         with explained():
             refresh_all_spots(harmony)
             deliver(harmony)

@@ -4,7 +4,7 @@ A materialization's data version is the id under which the store holds it.
 """
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, TypedDict
 
 import dagster as dg
@@ -12,7 +12,8 @@ import dagster as dg
 from harmony_assets.comparisons.review import review_pair
 from harmony_assets.defs import checks, metadata
 from harmony_assets.defs.delivery import deliver
-from harmony_assets.defs.resources import MODEL_POOL, PAIRS, Harmony, asset_keys, explained, pair_of, prefixed
+from harmony_assets.defs.placement import OWN, Placement, pair_of
+from harmony_assets.defs.resources import explained
 from harmony_assets.method.settings import CLUSTERING_VERSION, METHOD_VERSION
 from harmony_assets.models.base import PASS_VERSION
 from harmony_assets.pipeline.graph import build_graph
@@ -25,12 +26,9 @@ from harmony_assets.store.watched import announce_review
 from harmony_assets.weak_spots.stage import SPOTS_VERSION, assess_pair, find_spots, search_id, search_inputs
 
 Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
-Prefix = Sequence[str]
-
-GROUP = "harmony"
 
 
-def pair_assets(prefix: Prefix = ()) -> list[dg.AssetsDefinition]:
+def pair_assets(place: Placement = OWN) -> list[dg.AssetsDefinition]:
     builders = (
         _model_pass,
         _affinity_matrices,
@@ -39,30 +37,32 @@ def pair_assets(prefix: Prefix = ()) -> list[dg.AssetsDefinition]:
         _harmony_scores,
         _regressions,
     )
-    return [build(prefix) for build in builders]
+    return [build(place) for build in builders]
 
 
-def _model_pass(prefix: Prefix) -> dg.AssetsDefinition:
+def _model_pass(place: Placement) -> dg.AssetsDefinition:
     distributions = dg.AssetSpec(
-        [*prefix, "predictive_distributions"],
+        place.key("predictive_distributions"),
         description="For each item, the model's next-token distribution, averaged over the item's "
         "own tokens. Query the views `distributions` and `top_tokens`.",
-        **_options(prefix, PASS_VERSION),
-    )
+        **_options(place, PASS_VERSION),
+    ).with_io_manager_key(place.io_manager_key)
     scores = dg.AssetSpec(
-        [*prefix, "item_scores"],
+        place.key("item_scores"),
         description="Each item's scores, from the pass that gives its distribution. Query `item_metrics`.",
-        **_options(prefix, PASS_VERSION),
-    )
+        **_options(place, PASS_VERSION),
+    ).with_io_manager_key(place.io_manager_key)
 
     @dg.multi_asset(
-        name=prefixed(prefix, "model_pass"),
+        name=place.name("model_pass"),
         specs=[distributions, scores],
-        check_specs=_check(prefix, "predictive_distributions", "sums_to_one"),
+        check_specs=_check(place, "predictive_distributions", "sums_to_one"),
         can_subset=True,
-        pool=MODEL_POOL,
+        required_resource_keys={place.namespace},
+        pool=place.pool,
     )
-    def model_pass(context: dg.AssetExecutionContext, harmony: Harmony) -> Events:
+    def model_pass(context: dg.AssetExecutionContext) -> Events:
+        harmony = place.step_session(context)
         with explained():
             plan = plan_pair(harmony, pair_of(context))
             status = metadata.status(run_passes(harmony, plan))
@@ -81,16 +81,17 @@ def _model_pass(prefix: Prefix) -> dg.AssetsDefinition:
     return model_pass
 
 
-def _affinity_matrices(prefix: Prefix) -> dg.AssetsDefinition:
+def _affinity_matrices(place: Placement) -> dg.AssetsDefinition:
     # In the pool, since it may embed the items, or make evicted distributions again.
     @dg.asset(
-        key_prefix=prefix,
-        check_specs=_check(prefix, "affinity_matrices", "is_symmetric"),
-        pool=MODEL_POOL,
-        **_options(prefix, METHOD_VERSION, "predictive_distributions"),
+        **wiring(place),
+        check_specs=_check(place, "affinity_matrices", "is_symmetric"),
+        pool=place.pool,
+        **_options(place, METHOD_VERSION, "predictive_distributions"),
     )
-    def affinity_matrices(context: dg.AssetExecutionContext, harmony: Harmony) -> Events:
+    def affinity_matrices(context: dg.AssetExecutionContext) -> Events:
         """How alike the model finds the items, as a graph of nearest neighbours. Query `affinities`."""
+        harmony = place.step_session(context)
         with explained():
             plan = plan_pair(harmony, pair_of(context))
             status = metadata.status(build_graph(harmony, plan))
@@ -100,16 +101,17 @@ def _affinity_matrices(prefix: Prefix) -> dg.AssetsDefinition:
     return affinity_matrices
 
 
-def _cluster_partitions(prefix: Prefix) -> dg.AssetsDefinition:
+def _cluster_partitions(place: Placement) -> dg.AssetsDefinition:
     # In the pool, since its refits need the divergences, which may have left the cache.
     @dg.asset(
-        key_prefix=prefix,
-        check_specs=_check(prefix, "cluster_partitions", "none_degenerate"),
-        pool=MODEL_POOL,
-        **_options(prefix, f"{METHOD_VERSION}.{CLUSTERING_VERSION}", "affinity_matrices"),
+        **wiring(place),
+        check_specs=_check(place, "cluster_partitions", "none_degenerate"),
+        pool=place.pool,
+        **_options(place, f"{METHOD_VERSION}.{CLUSTERING_VERSION}", "affinity_matrices"),
     )
-    def cluster_partitions(context: dg.AssetExecutionContext, harmony: Harmony) -> Events:
+    def cluster_partitions(context: dg.AssetExecutionContext) -> Events:
         """The benchmark's subdomains, found by spectral clustering and named by their distinctive words."""
+        harmony = place.step_session(context)
         with explained():
             plan = plan_pair(harmony, pair_of(context))
             subdomains, computed = find_subdomains(harmony, plan)
@@ -120,13 +122,14 @@ def _cluster_partitions(prefix: Prefix) -> dg.AssetsDefinition:
     return cluster_partitions
 
 
-def _weak_spots(prefix: Prefix) -> dg.AssetsDefinition:
+def _weak_spots(place: Placement) -> dg.AssetsDefinition:
     @dg.asset(
-        key_prefix=prefix,
-        **_options(prefix, SPOTS_VERSION, "affinity_matrices", "cluster_partitions", "item_scores"),
+        **wiring(place),
+        **_options(place, SPOTS_VERSION, "affinity_matrices", "cluster_partitions", "item_scores"),
     )
-    def weak_spots(context: dg.AssetExecutionContext, harmony: Harmony) -> Events:
+    def weak_spots(context: dg.AssetExecutionContext) -> Events:
         """The kinds of item on which the model is confirmed to be weak, and why. Query `weak_spots`."""
+        harmony = place.step_session(context)
         with explained():
             plan = plan_pair(harmony, pair_of(context))
             with working_on(harmony, plan):
@@ -138,14 +141,14 @@ def _weak_spots(prefix: Prefix) -> dg.AssetsDefinition:
     return weak_spots
 
 
-def _harmony_scores(prefix: Prefix) -> dg.AssetsDefinition:
+def _harmony_scores(place: Placement) -> dg.AssetsDefinition:
     @dg.asset(
-        key_prefix=prefix,
-        **_options(prefix, METHOD_VERSION, "cluster_partitions", "item_scores", "weak_spots", logged=True),
+        **wiring(place),
+        **_options(place, METHOD_VERSION, "cluster_partitions", "item_scores", "weak_spots", logged=True),
     )
-    def harmony_scores(context: dg.AssetExecutionContext, harmony: Harmony) -> Events:
+    def harmony_scores(context: dg.AssetExecutionContext) -> Events:
         """The verdict, and how evenly accuracy spreads over the subdomains. Query `scores`."""
-        pair = pair_of(context)
+        harmony, pair = place.step_session(context), pair_of(context)
         with explained():
             status = metadata.status(assess_pair(harmony, plan_pair(harmony, pair)))
             status |= metadata.mlflow(deliver(harmony))
@@ -158,15 +161,15 @@ def _harmony_scores(prefix: Prefix) -> dg.AssetsDefinition:
     return harmony_scores
 
 
-def _regressions(prefix: Prefix) -> dg.AssetsDefinition:
+def _regressions(place: Placement) -> dg.AssetsDefinition:
     @dg.asset(
-        key_prefix=prefix,
-        check_specs=_check(prefix, "regressions", "no_regression"),
-        **_options(prefix, METHOD_VERSION, "harmony_scores", "weak_spots", logged=True),
+        **wiring(place),
+        check_specs=_check(place, "regressions", "no_regression"),
+        **_options(place, METHOD_VERSION, "harmony_scores", "weak_spots", logged=True),
     )
-    def regressions(context: dg.AssetExecutionContext, harmony: Harmony) -> Events:
+    def regressions(context: dg.AssetExecutionContext) -> Events:
         """What got worse since a watched run's previous checkpoint and its baseline. Query `regressions`."""
-        pair = pair_of(context)
+        harmony, pair = place.step_session(context), pair_of(context)
         with explained():
             if (reviewed := review_pair(harmony, pair)) is None:
                 yield metadata.materialization(None, {"status": f"Nothing to do. {metadata.NOT_WATCHED}"})
@@ -181,6 +184,21 @@ def _regressions(prefix: Prefix) -> dg.AssetsDefinition:
     return regressions
 
 
+class _Wiring(TypedDict):
+    key_prefix: list[str]
+    required_resource_keys: set[str]
+    io_manager_key: str
+
+
+def wiring(place: Placement) -> _Wiring:
+    """The arguments of `dg.asset` that tie an asset to its workspace."""
+    return {
+        "key_prefix": list(place.prefix),
+        "required_resource_keys": {place.namespace},
+        "io_manager_key": place.io_manager_key,
+    }
+
+
 class _Options(TypedDict):
     deps: list[dg.AssetKey]
     code_version: str
@@ -189,20 +207,18 @@ class _Options(TypedDict):
     kinds: set[str]
 
 
-def _options(prefix: Prefix, code_version: object, *deps: str, logged: bool = False) -> _Options:
+def _options(place: Placement, code_version: object, *deps: str, logged: bool = False) -> _Options:
     """The arguments that all of a pair's assets have. A `logged` one also goes to MLflow."""
     return {
-        "deps": asset_keys(prefix, *deps),
+        "deps": place.keys(*deps),
         "code_version": str(code_version),
-        "partitions_def": PAIRS,
-        "group_name": GROUP,
+        "partitions_def": place.grid,
+        "group_name": place.namespace,
         "kinds": {"duckdb", "mlflow"} if logged else {"duckdb"},
     }
 
 
-def _check(prefix: Prefix, asset: str, name: str) -> list[dg.AssetCheckSpec]:
-    key = dg.AssetKey([*prefix, asset])
+def _check(place: Placement, asset: str, name: str) -> list[dg.AssetCheckSpec]:
+    key, description = place.key(asset), checks.DESCRIPTIONS[name]
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # of partitioned checks
-        return [
-            dg.AssetCheckSpec(name, asset=key, description=checks.DESCRIPTIONS[name], partitions_def=PAIRS)
-        ]
+        return [dg.AssetCheckSpec(name, asset=key, description=description, partitions_def=place.grid)]

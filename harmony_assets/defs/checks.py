@@ -1,5 +1,7 @@
 """The assets' checks. They read what was stored, so they hold with the cache gone."""
 
+import warnings
+
 import dagster as dg
 
 from harmony_assets.comparison_records import Review
@@ -67,6 +69,22 @@ def no_regression(review: Review | None) -> dg.AssetCheckResult:
         # The summary has the items' words in it, and a description would be read as Markdown.
         metadata={"outcome": review.outcome, "summary": review.shareable().summary},
     )
+
+
+def declared(spec: dg.AssetCheckSpec) -> dg.AssetChecksDefinition:
+    """An external asset's check. The UI shows what the inner runs found only for checks that are declared."""
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # of partitioned checks
+
+        @dg.asset_check(
+            asset=spec.asset_key,
+            name=spec.name,
+            description=spec.description,
+            partitions_def=spec.partitions_def,
+        )
+        def check() -> dg.AssetCheckResult:
+            raise dg.Failure("This check runs with its asset.\nLaunch the job `score`.", allow_retries=False)
+
+    return check
 
 
 def _nothing_to_check(name: str) -> dg.AssetCheckResult:

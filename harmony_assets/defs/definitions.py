@@ -1,43 +1,63 @@
-"""Everything that Dagster loads, and the job that scores by hand."""
+"""Everything that Dagster loads."""
 
+import keyword
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import dagster as dg
-from pydantic import Field
 
-from harmony_assets.defs import sensors
 from harmony_assets.defs.analyses import audit_assets, study_assets
 from harmony_assets.defs.assets import pair_assets
-from harmony_assets.defs.resources import MODEL_POOL, Harmony, HarmonyResource, explained, prefixed
-from harmony_assets.defs.runner import Runner
+from harmony_assets.defs.checks import declared
+from harmony_assets.defs.inputs import io_manager
+from harmony_assets.defs.jobs import score_job
+from harmony_assets.defs.placement import MERGED, NAMESPACE, OWN, Placement
+from harmony_assets.defs.resources import HarmonyResource
+from harmony_assets.defs.sensors import all_sensors
 from harmony_assets.errors import HarmonyError
-from harmony_assets.pipeline.request import register
+from harmony_assets.settings.workspace import Workspace
+
+# Dagster merges definitions that have the same key for a resource only if it is the same object.
+_RESOURCE = HarmonyResource()
 
 
-def build_definitions(prefix: Sequence[str] = ()) -> dg.Definitions:
-    """Harmony's assets, jobs and sensors. They need a `HarmonyResource` under the key `harmony`."""
-    studies = study_assets(prefix)
+def build_definitions(
+    place: Placement = OWN, *, start_sensors: bool = True, external: bool = False
+) -> dg.Definitions:
+    """Harmony's assets, jobs and sensors. They need a `HarmonyResource` under the place's namespace."""
+    assets = [*pair_assets(place), audit_assets(place), *study_assets(place)]
+    if external:
+        graph = dg.Definitions(
+            assets=[
+                spec.with_io_manager_key(place.io_manager_key) for asset in assets for spec in asset.specs
+            ],
+            asset_checks=[declared(spec) for asset in assets for spec in asset.check_specs],
+        )
+    else:
+        graph = dg.Definitions(assets=assets)
     return dg.Definitions.merge(
-        dg.Definitions(
-            assets=[*pair_assets(prefix), audit_assets(prefix), *studies], jobs=[_score_job(prefix)]
-        ),
-        sensors.watch_checkpoints(prefix),
-        sensors.watch_logs(prefix),
-        sensors.refresh_studies(prefix, studies),
-        sensors.retry_delivery(prefix),
+        graph,
+        dg.Definitions(jobs=[score_job(place)], resources={place.io_manager_key: io_manager(place)}),
+        all_sensors(place, running=start_sensors, external=external),
     )
 
 
 def dagster_definitions(
-    key_prefix: str | Sequence[str] = "harmony", *, home: str | Path | None = None
+    key_prefix: str | Sequence[str] = "harmony",
+    *,
+    home: str | Path | None = None,
+    start_sensors: bool = True,
+    external: bool = False,
+    namespace: str = NAMESPACE,
 ) -> dg.Definitions:
-    """Harmony's assets, jobs, sensors and resource, to merge into your own Dagster project.
+    """Harmony's assets, jobs, sensors and resources, to merge into your own Dagster project.
 
     Asset keys, and the names of jobs and sensors, start with `key_prefix`. `home` is the workspace,
-    by default HARMONY_HOME.
+    by default HARMONY_HOME. Without `start_sensors`, the sensors wait to be started in the UI.
+    `external` assets are left out of your jobs that select all assets: only Harmony's jobs make them.
+    `namespace` is the resource's key, and starts the names of the partitions and the groups.
 
         defs = dagster.Definitions.merge(your_definitions, dagster_definitions("evals"))
     """
@@ -46,29 +66,14 @@ def dagster_definitions(
         raise HarmonyError(
             f"The key prefix {key_prefix!r} cannot start a job's name.\nUse letters, digits and _."
         )
-    resource = HarmonyResource(home=os.fspath(Path(home).expanduser().resolve()) if home else None)
-    return dg.Definitions.merge(build_definitions(prefix), dg.Definitions(resources={"harmony": resource}))
-
-
-class ScoreConfig(dg.Config):
-    models: list[str] = Field(description="Hub ids, folders, or names that are already in the grid.")
-    benchmarks: list[str] = Field(description="Names such as arc_easy, or absolute paths of files.")
-    limit: int | None = Field(default=None, description="Score a seeded random sample of this many items.")
-
-
-def _score_job(prefix: Sequence[str]) -> dg.JobDefinition:
-    @dg.op(name=prefixed(prefix, "score_pairs"), pool=MODEL_POOL, out=dg.Out(dg.Nothing))
-    def score_pairs(context: dg.OpExecutionContext, config: ScoreConfig, harmony: Harmony) -> None:
-        with explained():
-            pairs = register(harmony, config.models, config.benchmarks, limit=config.limit)
-        runner = Runner(harmony, context.instance, prefix, context.run_id)
-        errors = runner.materialize(pairs, runner.scoring())  # current ones too: this instance may lack them
-        if failures := [f"{pair}: {error}" for pair, error in errors.items() if error]:
-            raise dg.Failure("\n".join(failures), allow_retries=False)
-
-    @dg.job(name=prefixed(prefix, "score"), executor_def=dg.in_process_executor)
-    def score() -> None:
-        """Add models and benchmarks to the grid and score every pair, loading each model once."""
-        score_pairs()
-
-    return score
+    if not re.fullmatch(r"(?!io_manager$)[A-Za-z]\w*", namespace, re.ASCII) or keyword.iskeyword(namespace):
+        raise HarmonyError(
+            f"The namespace {namespace!r} cannot be a resource's key.\n"
+            'Use letters, digits and _, as in "harmony_vision".'
+        )
+    folder = Workspace.find(home).home
+    place = MERGED[folder] = Placement(tuple(prefix), os.fspath(folder) if home else None, namespace)
+    return dg.Definitions.merge(
+        build_definitions(place, start_sensors=start_sensors, external=external),
+        dg.Definitions(resources={namespace: _RESOURCE}),
+    )

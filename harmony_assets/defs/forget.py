@@ -8,8 +8,9 @@ from dagster._core.storage.event_log import SqlEventLogStorage, SqliteEventLogSt
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable as Checks
 
 from harmony_assets.audits.registry import AUDITS
-from harmony_assets.defs.resources import BENCHMARKS, MODELS
+from harmony_assets.defs.placement import NAMESPACE, NAMESPACE_TAG, OWN, WORKSPACE_TAG, Placement
 from harmony_assets.defs.runner import PAIR_ASSETS
+from harmony_assets.settings.workspace import Workspace
 from harmony_assets.store.forget import Removal, Selection
 from harmony_assets.studies.registry import STUDIES
 
@@ -19,14 +20,19 @@ _MODEL_TAG, _BENCHMARK_TAG = "dagster/partition/model", "dagster/partition/bench
 
 def grid(instance: dg.DagsterInstance) -> tuple[list[str], list[str]]:
     """The keys of the models, and of the benchmarks."""
-    return list(instance.get_dynamic_partitions(MODELS)), list(instance.get_dynamic_partitions(BENCHMARKS))
+    keys = instance.get_dynamic_partitions
+    return list(keys(OWN.models)), list(keys(OWN.benchmarks))
 
 
-def clear_from_dagster(instance: dg.DagsterInstance, selection: Selection, removal: Removal) -> None:
+def clear_from_dagster(
+    instance: dg.DagsterInstance, workspace: Workspace, selection: Selection, removal: Removal
+) -> None:
     """Delete the runs and partition keys of what is forgotten. A run that also made others' assets stays."""
     ours = {*PAIR_ASSETS, *_SPANNING, *AUDITS}
     touched: set[dg.AssetKey] = set()
-    for run in [*_runs(instance, selection), *_runs_of_studies(instance)]:
+    found = [*_runs(instance, selection), *_runs_of_studies(instance)]
+    runs = [run for run in found if not _is_anothers(run, workspace)]
+    for run in runs:
         planned = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
         keys = {key for entry in planned if (key := entry.get_dagster_event().asset_key)}
         if keys and all(key.path[-1] in ours for key in keys):
@@ -36,10 +42,26 @@ def clear_from_dagster(instance: dg.DagsterInstance, selection: Selection, remov
         _reset_latest(instance, key)
     if touched and instance.can_read_asset_status_cache():
         instance.wipe_asset_cached_status(list(touched))  # or the grid would stay green
-    for model in {*removal.models, *removal.donors}:
-        instance.delete_dynamic_partition(MODELS, model)
-    for benchmark in removal.benchmarks:
-        instance.delete_dynamic_partition(BENCHMARKS, benchmark)
+    for namespace in {NAMESPACE, *map(_namespace, runs)}:
+        place = Placement(namespace=namespace)
+        keys_gone = [(place.models, _MODEL_TAG, model) for model in {*removal.models, *removal.donors}]
+        keys_gone += [(place.benchmarks, _BENCHMARK_TAG, benchmark) for benchmark in removal.benchmarks]
+        for dimension, tag, name in keys_gone:
+            left = instance.get_runs(dg.RunsFilter(tags={tag: name}))
+            if not any(_is_anothers(run, workspace) and _namespace(run) == namespace for run in left):
+                instance.delete_dynamic_partition(dimension, name)
+
+
+def _is_anothers(run: dg.DagsterRun, workspace: Workspace) -> bool:
+    """Whether the run is of another workspace that shares the instance, and not of this one before a move."""
+    home = Path(run.tags.get(WORKSPACE_TAG, workspace.home))
+    return (
+        home != workspace.home and home.exists() and not workspace.dagster_home.is_relative_to(workspace.home)
+    )
+
+
+def _namespace(run: dg.DagsterRun) -> str:
+    return run.tags.get(NAMESPACE_TAG, NAMESPACE)
 
 
 def _runs_of_studies(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:

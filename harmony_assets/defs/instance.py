@@ -4,17 +4,20 @@ import logging
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import dagster as dg
 from dagster._core.instance import InstanceRef
+from dagster._core.instance.config import PoolGranularity
 from filelock import FileLock
 from sqlalchemy.exc import DBAPIError
 
 from harmony_assets.defs.analyses import audit_assets, study_assets
 from harmony_assets.defs.assets import pair_assets
-from harmony_assets.defs.resources import add_to_grid, asset_keys, partition_key
+from harmony_assets.defs.inputs import io_manager
+from harmony_assets.defs.placement import MERGED, WORKSPACE_TAG, Host, Placement, partition_key
 from harmony_assets.errors import HarmonyError
 from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.session import Session
@@ -59,7 +62,7 @@ def _reason(error: Exception) -> str:
 
 
 LOCATION = "harmony_assets.defs.location"
-_LOCK, _WORKSPACE = ".dagster/harmony_lock", ".dagster/harmony_home"  # the UI hides tags that start so
+_LOCK = ".dagster/harmony_lock"  # the UI hides tags that start so
 _UNDER_WAY = [
     dg.DagsterRunStatus.NOT_STARTED,
     dg.DagsterRunStatus.STARTING,
@@ -75,7 +78,7 @@ def liveness_lock(session: Session) -> Iterator[dict[str, str]]:
     lock = session.store.lock(name)
     try:
         with lock:
-            yield {_LOCK: name, _WORKSPACE: str(session.workspace.home)}
+            yield {_LOCK: name, WORKSPACE_TAG: str(session.workspace.home)}
     finally:
         Path(lock.lock_file).unlink(missing_ok=True)
 
@@ -88,7 +91,7 @@ def clear_orphans(session: Session, instance: dg.DagsterInstance, *, stack_is_do
     """
     cleared = 0
     for run in instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)):
-        if run.tags.get(_WORKSPACE) == str(session.workspace.home):
+        if _LOCK in run.tags and run.tags.get(WORKSPACE_TAG) == str(session.workspace.home):
             dead = not is_held(session.store.lock(run.tags[_LOCK]))
         else:
             dead = stack_is_down and run.tags.get("dagster/code_location") == LOCATION
@@ -102,27 +105,39 @@ def clear_orphans(session: Session, instance: dg.DagsterInstance, *, stack_is_do
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
+def enclosing_host(session: Session) -> Host | None:
+    """The run whose step is calling, if its project has this workspace's definitions."""
+    try:
+        context = dg.OpExecutionContext.get()
+    except dg.DagsterInvariantViolationError:
+        return None
+    place = MERGED.get(session.workspace.home)
+    return Host(context.instance, place, context.run_id) if place else None
+
+
 def materialize_here(
-    session: Session,
-    instance: dg.DagsterInstance,
-    prefix: tuple[str, ...],
-    names: Sequence[str],
-    pair: Pair | None,
-    tags: Mapping[str, str],
+    session: Session, host: Host, names: Sequence[str], pair: Pair | None, tags: Mapping[str, str]
 ) -> HarmonyError | None:
     """Materialize the named assets, of a pair or of all pairs. Returns the run's error, if it had one."""
+    place = host.place
     if pair:
-        add_to_grid(instance, [pair])
+        place.add_to_grid(host.instance, [pair])
+    # An inner run is covered by its outer run's slot, and would wait for that slot for ever. A command's
+    # run is in the pool only where that makes queued runs wait for it, and never makes it wait itself.
+    pools = host.instance.get_concurrency_config().pool_config
+    if host.outer_run or pools.pool_granularity != PoolGranularity.RUN:
+        place = replace(place, pool=None)
+    outer = {"harmony/outer_run": host.outer_run} if host.outer_run else {}
     try:
         with liveness_lock(session) as alive:
             dg.materialize(
-                _assets(prefix, spanning=pair is None),
-                selection=asset_keys(prefix, *names),
+                _assets(place, spanning=pair is None),
+                selection=place.keys(*names),
                 partition_key=partition_key(pair) if pair else None,
-                instance=instance,
-                resources={"harmony": session},
+                instance=host.instance,
+                resources={place.namespace: session, place.io_manager_key: io_manager(place)},
                 run_config=_QUIET,
-                tags={**alive, **tags},
+                tags={**alive, **place.run_tags(session), **outer, **tags},
             )
     except dg.Failure as failure:
         if not isinstance(failure.__cause__, HarmonyError):
@@ -134,5 +149,5 @@ def materialize_here(
 
 
 @cache
-def _assets(prefix: tuple[str, ...], *, spanning: bool) -> list[dg.AssetsDefinition]:
-    return [*pair_assets(prefix), audit_assets(prefix), *(study_assets(prefix) if spanning else ())]
+def _assets(place: Placement, *, spanning: bool) -> list[dg.AssetsDefinition]:
+    return [*pair_assets(place), audit_assets(place), *(study_assets(place) if spanning else ())]

@@ -1,27 +1,27 @@
-"""What every definition shares: the workspace as a resource, the model's pool, and the grid of pairs."""
+"""The resource, which opens workspaces with one run's settings, and how a step fails."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import dagster as dg
 from pydantic import Field
 
 from harmony_assets.audits.registry import check_audit_names
 from harmony_assets.errors import HarmonyError
-from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.session import Progress, Session
 
 MODEL_POOL = "harmony_model"  # held by whatever may load a model
 _LOG_SECONDS = 30
 
-Harmony = dg.ResourceParam[Session]
+Sessions = Callable[[str | None], Session]  # gives one run's session on the workspace in a folder
 
 
-class HarmonyResource(dg.ConfigurableResource[Session]):
-    """Harmony's workspace. What is left unset here comes from its harmony.toml."""
+class HarmonyResource(dg.ConfigurableResource[Sessions]):
+    """Harmony's settings for one run. What is left unset here comes from the workspace's harmony.toml."""
 
-    home: str | None = Field(default=None, description="The workspace folder. By default, HARMONY_HOME.")
+    home: str | None = Field(default=None, description="A workspace folder, in place of the usual one.")
     bandwidth: float | None = Field(
         default=None, description="b in Harmony's formula. Changing it runs no model."
     )
@@ -33,18 +33,23 @@ class HarmonyResource(dg.ConfigurableResource[Session]):
         default=None, description="Audits that run the model again, in place of audit.run in harmony.toml."
     )
 
-    def create_resource(self, context: dg.InitResourceContext) -> Session:
+    def create_resource(self, context: dg.InitResourceContext) -> Sessions:
         overrides = {
             "statistics.bandwidth": self.bandwidth,
             "model.precision": self.precision,
             "audit.run": self.audits,
         }
-        with explained():
-            session = Session(self.home, overrides, restore_arrays=self.restore_arrays)
-            check_audit_names(session.config.audit)
-        if context.log:
-            session.report = _logger(context.log.info)
-        return session
+
+        @cache
+        def session_at(home: str | None) -> Session:
+            with explained():
+                session = Session(self.home or home, overrides, restore_arrays=self.restore_arrays)
+                check_audit_names(session.config.audit)
+            if context.log:
+                session.report = _logger(context.log.info)
+            return session
+
+        return session_at
 
 
 @contextmanager
@@ -69,35 +74,3 @@ def _logger(log: Callable[[str], None]) -> Callable[[Progress], None]:
             )
 
     return report
-
-
-MODELS, BENCHMARKS = "harmony_models", "harmony_benchmarks"
-
-PAIRS = dg.MultiPartitionsDefinition(
-    {
-        "model": dg.DynamicPartitionsDefinition(name=MODELS),
-        "benchmark": dg.DynamicPartitionsDefinition(name=BENCHMARKS),
-    }
-)
-
-
-def partition_key(pair: Pair) -> dg.MultiPartitionKey:
-    return dg.MultiPartitionKey({"model": pair.model, "benchmark": pair.benchmark})
-
-
-def pair_of(context: dg.AssetExecutionContext) -> Pair:
-    return Pair(**context.multi_partition_key.keys_by_dimension)
-
-
-def add_to_grid(instance: dg.DagsterInstance, cells: Sequence[Pair]) -> None:
-    instance.add_dynamic_partitions(MODELS, list(dict.fromkeys(pair.model for pair in cells)))
-    instance.add_dynamic_partitions(BENCHMARKS, list(dict.fromkeys(pair.benchmark for pair in cells)))
-
-
-def prefixed(prefix: Sequence[str], name: str) -> str:
-    """The name of an op, a job or a sensor, under a host project's key prefix."""
-    return "_".join([*prefix, name])
-
-
-def asset_keys(prefix: Sequence[str], *names: str) -> list[dg.AssetKey]:
-    return [dg.AssetKey([*prefix, name]) for name in names]

@@ -30,7 +30,9 @@ from harmony_assets.weak_spots.stage import ensure_spots, is_current
 if TYPE_CHECKING:
     from dagster import DagsterInstance
 
-OUTER_RUN_TAG, STUDY_TAG = "harmony/outer_run", "harmony/study"
+    from harmony_assets.defs.placement import Host
+
+STUDY_TAG = "harmony/study"
 PAIR_ASSETS = (
     "predictive_distributions",
     "item_scores",
@@ -45,20 +47,12 @@ PAIR_ASSETS = (
 class Runner:
     """Materializes assets in this process, so that pair after pair shares the session's loaded model.
 
-    Inside a job, give it that job's `instance` and its run's id, with which the inner runs are tagged.
-    Otherwise it opens the workspace's instance when it first needs one, and closes it on the way out.
+    Without a `host`, it finds one when it first needs it: the run whose step is calling, or else the
+    workspace's own instance, which it closes on the way out.
     """
 
-    def __init__(
-        self,
-        session: Session,
-        instance: "DagsterInstance | None" = None,
-        prefix: Sequence[str] = (),
-        outer_run: str | None = None,
-    ) -> None:
-        self.session = session
-        self._instance, self._prefix, self._opened = instance, tuple(prefix), ExitStack()
-        self._tags = {OUTER_RUN_TAG: outer_run} if outer_run else {}
+    def __init__(self, session: Session, host: "Host | None" = None) -> None:
+        self.session, self._host, self._opened = session, host, ExitStack()
 
     def __enter__(self) -> Self:
         return self
@@ -67,13 +61,20 @@ class Runner:
         self._opened.close()
 
     @property
-    def instance(self) -> "DagsterInstance":
-        if self._instance is None:
-            from harmony_assets.defs.instance import open_instance
+    def host(self) -> "Host":
+        if self._host is None:
+            from harmony_assets.defs.instance import enclosing_host, open_instance
+            from harmony_assets.defs.placement import Host
 
             self.session.workspace.require_writable()
-            self._instance = self._opened.enter_context(open_instance(self.session.workspace))
-        return self._instance
+            self._host = enclosing_host(self.session) or Host(
+                self._opened.enter_context(open_instance(self.session.workspace))
+            )
+        return self._host
+
+    @property
+    def instance(self) -> "DagsterInstance":
+        return self.host.instance
 
     def score(self, pairs: Sequence[Pair], *, audited: bool = True) -> dict[Pair, HarmonyError | None]:
         """Materialize those of the pairs that are stale. Returns each that was run, with its error if any."""
@@ -113,7 +114,7 @@ class Runner:
     def _run(self, names: Sequence[str], pair: Pair | None, tags: dict[str, str]) -> HarmonyError | None:
         from harmony_assets.defs.instance import materialize_here
 
-        return materialize_here(self.session, self.instance, self._prefix, names, pair, self._tags | tags)
+        return materialize_here(self.session, self.host, names, pair, tags)
 
 
 def stale_pairs(session: Session, pairs: Sequence[Pair], *, audited: bool = True) -> list[Pair]:

@@ -1,32 +1,30 @@
-"""The sensors, and the jobs that they launch."""
+"""The sensors, each with the job that it launches."""
 
 import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import dagster as dg
-from pydantic import Field, TypeAdapter
 
 from harmony_assets.analysis.base import full_cache_key, is_fresh
+from harmony_assets.defs import jobs
 from harmony_assets.defs.delivery import deliver_in_a_tick
 from harmony_assets.defs.instance import clear_orphans
-from harmony_assets.defs.resources import MODEL_POOL, Harmony, asset_keys, prefixed
-from harmony_assets.defs.runner import STUDY_TAG, Runner
+from harmony_assets.defs.placement import Placement
+from harmony_assets.defs.runner import STUDY_TAG
 from harmony_assets.ids import content_id
 from harmony_assets.pipeline.session import Session
 from harmony_assets.report.stored import is_report_fresh, report_cache_key
 from harmony_assets.studies.registry import STUDIES
 from harmony_assets.tracking import background
 from harmony_assets.watch.candidates import Candidate, Kind, Scope
-from harmony_assets.watch.logs import import_folder, survey_logs
+from harmony_assets.watch.logs import survey_logs
 from harmony_assets.watch.queue import Tick, count_start, tick
-from harmony_assets.watch.scoring import score_checkpoint
 
-Prefix = Sequence[str]
+_Sensor = Callable[..., Callable[..., dg.SensorDefinition]]  # `dg.sensor`, for one workspace
 
 TICK_SECONDS = 10
 _CHECKPOINT_TAG = "harmony/checkpoint"
-_CANDIDATE = TypeAdapter(Candidate)
 _UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
     dg.DagsterRunStatus.NOT_STARTED,
@@ -39,45 +37,41 @@ _DESCRIPTIONS: dict[Kind, str] = {
 }
 
 
-class CheckpointConfig(dg.Config):
-    checkpoint: str = Field(description="Filled in by the sensors. To score by hand, launch the job `score`.")
+def all_sensors(place: Placement, *, running: bool, external: bool) -> dg.Definitions:
+    """The five sensors and their jobs. Unless `running`, they wait to be started in the UI."""
+    status = dg.DefaultSensorStatus.RUNNING if running else dg.DefaultSensorStatus.STOPPED
 
-
-def watch_checkpoints(prefix: Prefix) -> dg.Definitions:
-    """The sensors of the registry and of training folders, and their job."""
-    op_name = prefixed(prefix, "score_and_compare")
-
-    @dg.op(name=op_name, pool=MODEL_POOL, out=dg.Out(dg.Nothing))
-    def score_and_compare(context: dg.OpExecutionContext, config: CheckpointConfig, harmony: Harmony) -> None:
-        candidate = _CANDIDATE.validate_json(config.checkpoint)
-        # Anyone who can open the UI can write a run's config, so it may not bring a command of its own.
-        allowed = [folder.convert for folder in harmony.config.watch.folders]
-        if candidate.convert and candidate.convert not in allowed:
-            raise dg.Failure("This run's convert command is not in harmony.toml.", allow_retries=False)
-        outcome = score_checkpoint(
-            harmony, candidate, Runner(harmony, context.instance, prefix, context.run_id)
+    def sensor(name: str, description: str, seconds: int, job: Any = None) -> Any:
+        return dg.sensor(
+            name=place.name(name),
+            job=job,
+            description=description,
+            minimum_interval_seconds=seconds,
+            default_status=status,
+            required_resource_keys={place.namespace},
         )
-        for note in outcome.notes:
-            context.log.warning(note)
-        if reasons := [f"{entry.benchmark}: {entry.reason}" for entry in outcome.entries if entry.reason]:
-            raise dg.Failure("\n".join([candidate.source, *reasons]), allow_retries=False)
 
-    @dg.job(name=prefixed(prefix, "score_checkpoint"), executor_def=dg.in_process_executor)
-    def job() -> None:
-        """Scores a watched checkpoint on all its benchmarks, and compares it with those before it."""
-        score_and_compare()
+    checkpoints = jobs.checkpoint_job(place)
+    return dg.Definitions.merge(
+        dg.Definitions(
+            jobs=[checkpoints],
+            sensors=[_watch_checkpoints(place, sensor, kind, checkpoints) for kind in _DESCRIPTIONS],
+        ),
+        _watch_logs(place, sensor),
+        _refresh_studies(place, sensor, external=external),
+        _retry_delivery(place, sensor),
+    )
 
-    sensors = [_checkpoint_sensor(kind, job, op_name, prefix) for kind in _DESCRIPTIONS]
-    return dg.Definitions(jobs=[job], sensors=sensors)
 
-
-def _checkpoint_sensor(
-    kind: Kind, job: dg.JobDefinition, op_name: str, prefix: Prefix
+def _watch_checkpoints(
+    place: Placement, sensor: _Sensor, kind: Kind, job: dg.JobDefinition
 ) -> dg.SensorDefinition:
-    name = prefixed(prefix, f"watch_{kind}")
+    """The sensor of the registry, or that of training folders."""
+    name, op_name = place.name(f"watch_{kind}"), place.name("score_and_compare")
 
-    @_sensor(name, _DESCRIPTIONS[kind], TICK_SECONDS, job)
-    def watch(context: dg.SensorEvaluationContext, harmony: Harmony) -> dg.SensorResult:
+    @sensor(f"watch_{kind}", _DESCRIPTIONS[kind], TICK_SECONDS, job)
+    def watch(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        harmony = place.session(context.resources)
         clear_orphans(harmony, context.instance)
         queue = tick(harmony, [kind], Scope(seconds=background.SENSOR_SECONDS))
         for problem in queue.problems:
@@ -97,7 +91,7 @@ def _checkpoint_sensor(
 
 
 def _request(candidate: Candidate, op_name: str) -> dg.RunRequest:
-    config = {"checkpoint": _CANDIDATE.dump_json(candidate).decode()}
+    config = {"checkpoint": jobs.CANDIDATE.dump_json(candidate).decode()}
     return dg.RunRequest(
         run_config={"ops": {op_name: {"config": config}}}, tags={_CHECKPOINT_TAG: candidate.source}
     )
@@ -115,33 +109,14 @@ def _why_idle(queue: Tick, runs: int) -> str:
     return "\n".join([first, *queue.problems, *queue.notes, *list(reasons)[:10]])
 
 
-def watch_logs(prefix: Prefix) -> dg.Definitions:
+def _watch_logs(place: Placement, sensor: _Sensor) -> dg.Definitions:
     """The sensor of harnesses' output folders, and its job."""
-    name = prefixed(prefix, "watch_logs")
+    name, job = place.name("watch_logs"), jobs.logs_job(place)
+    description = "Imports each new log in the harnesses' output folders that harmony.toml names."
 
-    # In the model's pool, because a stand-in may be run.
-    @dg.op(name=prefixed(prefix, "import_new_logs"), pool=MODEL_POOL, out=dg.Out(dg.Nothing))
-    def import_new_logs(context: dg.OpExecutionContext, harmony: Harmony) -> None:
-        runner = Runner(harmony, context.instance, prefix, context.run_id)
-        queued = [folder for folder in survey_logs(harmony) if folder.state == "queued"]
-        outcomes = [import_folder(harmony, folder, runner) for folder in queued]
-        for note in (note for outcome in outcomes for note in outcome.notes):
-            context.log.warning(note)
-        if faults := [fault for outcome in outcomes for fault in outcome.faults]:
-            raise dg.Failure("\n".join(faults), allow_retries=False)
-
-    @dg.job(name=prefixed(prefix, "import_logs"), executor_def=dg.in_process_executor)
-    def job() -> None:
-        """Imports what is new in the folders of logs that harmony.toml names."""
-        import_new_logs()
-
-    @_sensor(
-        name,
-        "Imports each new log in the harnesses' output folders that harmony.toml names.",
-        TICK_SECONDS,
-        job,
-    )
-    def watch(context: dg.SensorEvaluationContext, harmony: Harmony) -> dg.SensorResult:
+    @sensor("watch_logs", description, TICK_SECONDS, job)
+    def watch(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        harmony = place.session(context.resources)
         folders = survey_logs(harmony)
         if not any(folder.state == "queued" for folder in folders):
             reasons = [
@@ -157,22 +132,17 @@ def watch_logs(prefix: Prefix) -> dg.Definitions:
     return dg.Definitions(jobs=[job], sensors=[watch])
 
 
-def refresh_studies(prefix: Prefix, assets: Sequence[dg.AssetsDefinition]) -> dg.Definitions:
+def _refresh_studies(place: Placement, sensor: _Sensor, *, external: bool) -> dg.Definitions:
     """The sensor that keeps the studies and the report up to date, and its job.
 
     An automation condition would not do: only the store knows of changed settings and forgotten pairs.
     """
-    job = dg.define_asset_job(
-        prefixed(prefix, "studies"),
-        assets,
-        description="Works the studies and the report out again from the stored results.",
-        executor_def=dg.in_process_executor,
-    )
+    job = jobs.studies_job(place) if external else jobs.studies_asset_job(place)
     description = "Makes the studies and the report again once new results have stopped arriving."
 
-    @_sensor(prefixed(prefix, "refresh_studies"), description, 30, job)
-    def refresh(context: dg.SensorEvaluationContext, harmony: Harmony) -> dg.SensorResult:
-        if not (stale := _stale_studies(harmony)):
+    @sensor("refresh_studies", description, 30, job)
+    def refresh(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        if not (stale := _stale_studies(place.session(context.resources))):
             return dg.SensorResult(skip_reason="The studies are up to date.", cursor="{}")
         seen, state = json.loads(context.cursor or "{}"), content_id(sorted(set(stale.values())))
         asked: dict[str, str] = seen.get("asked", {})
@@ -180,7 +150,13 @@ def refresh_studies(prefix: Prefix, assets: Sequence[dg.AssetsDefinition]) -> dg
         if not due or seen.get("state") != state:
             why = "Results are still arriving." if due else f"{', '.join(stale)}: under way, or failed."
             return dg.SensorResult(skip_reason=why, cursor=json.dumps({"state": state, "asked": asked}))
-        request = dg.RunRequest(asset_selection=asset_keys(prefix, *due), tags={STUDY_TAG: ", ".join(due)})
+        request = dg.RunRequest(
+            run_config={"ops": {place.name("make_studies"): {"config": {"names": due}}}}
+            if external
+            else None,
+            asset_selection=None if external else place.keys(*due),
+            tags={STUDY_TAG: ", ".join(due)},
+        )
         return dg.SensorResult([request], cursor=json.dumps({"state": state, "asked": stale}))
 
     return dg.Definitions(jobs=[job], sensors=[refresh])
@@ -198,26 +174,15 @@ def _stale_studies(session: Session) -> dict[str, str]:
     return stale
 
 
-def retry_delivery(prefix: Prefix) -> dg.Definitions:
+def _retry_delivery(place: Placement, sensor: _Sensor) -> dg.Definitions:
     """The sensor that drains the outbox."""
     description = "Logs the results and findings that were kept while MLflow could not be reached."
 
-    @_sensor(prefixed(prefix, "deliver_to_mlflow"), description, 60)
-    def deliver_to_mlflow(harmony: Harmony) -> dg.SkipReason:
-        return dg.SkipReason(deliver_in_a_tick(harmony))
+    @sensor("deliver_to_mlflow", description, 60)
+    def deliver_to_mlflow(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        return dg.SkipReason(deliver_in_a_tick(place.session(context.resources)))
 
     return dg.Definitions(sensors=[deliver_to_mlflow])
-
-
-def _sensor(name: str, description: str, seconds: int, job: Any = None) -> Callable[..., dg.SensorDefinition]:
-    """`dg.sensor`, for one that runs from the start."""
-    return dg.sensor(
-        name=name,
-        job=job,
-        description=description,
-        minimum_interval_seconds=seconds,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
 
 
 def _unfinished_runs(context: dg.SensorEvaluationContext, sensor: str) -> Sequence[dg.DagsterRun]:

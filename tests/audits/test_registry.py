@@ -74,5 +74,5 @@ def test_a_mistyped_audit_stops_a_command_before_any_work(command, tmp_path, tin
 
 def test_a_mistyped_audit_stops_a_dagster_run():
     with pytest.raises(dg.Failure) as failure:
-        HarmonyResource(audits=["typos"]).create_resource(dg.build_init_resource_context())
+        HarmonyResource(audits=["typos"]).create_resource(dg.build_init_resource_context())(None)
     assert failure.value.description == MISTYPED

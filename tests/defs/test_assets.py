@@ -9,7 +9,7 @@ from harmony_assets.comparisons.review import stale_reviews
 from harmony_assets.defs import location
 from harmony_assets.defs.assets import pair_assets
 from harmony_assets.defs.instance import open_instance
-from harmony_assets.defs.resources import BENCHMARKS, MODELS, add_to_grid, partition_key
+from harmony_assets.defs.placement import OWN, partition_key
 from harmony_assets.defs.runner import PAIR_ASSETS
 from harmony_assets.models.base import PASS_VERSION
 from harmony_assets.pipeline.plan import Pair, plan_pair
@@ -37,7 +37,7 @@ def instance(home):
 
 def launch(instance, model, benchmark, only=None):
     """As the UI does it: keys in the grid, and a run of the location's own job."""
-    add_to_grid(instance, [Pair(model, benchmark)])
+    OWN.add_to_grid(instance, [Pair(model, benchmark)])
     return location.defs.resolve_implicit_global_asset_job_def().execute_in_process(
         instance=instance,
         partition_key=partition_key(Pair(model, benchmark)),
@@ -114,8 +114,8 @@ def test_the_score_job_adds_to_the_grid(instance, other):
     job = location.defs.resolve_job_def("score")
     outer = job.execute_in_process({"ops": {"score_pairs": {"config": config}}}, instance=instance)
     assert outer.success
-    assert instance.get_dynamic_partitions(MODELS) == ["tiny", "other"]
-    assert instance.get_dynamic_partitions(BENCHMARKS) == ["quiz", "quiz.n12"]
+    assert instance.get_dynamic_partitions(OWN.models) == ["tiny", "other"]
+    assert instance.get_dynamic_partitions(OWN.benchmarks) == ["quiz", "quiz.n12"]
     assert "quiz.n12|other" in instance.get_materialized_partitions(dg.AssetKey("harmony_scores"))
     (inner,) = instance.get_runs(dg.RunsFilter(tags={"harmony/outer_run": outer.run_id}))
     assert inner.tags["dagster/partition"] == "quiz.n12|other"

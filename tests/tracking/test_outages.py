@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_MAX_RETRIES, MLFLOW_HTTP_REQUEST_TIMEOUT
 from requests.adapters import HTTPAdapter
 
-from harmony_assets.defs import sensors
+from harmony_assets.defs import location
 from harmony_assets.defs.delivery import deliver, deliver_in_a_tick
 from harmony_assets.pipeline.models import add_model
 from harmony_assets.pipeline.session import Session
@@ -131,7 +131,7 @@ def test_a_slow_registry_ends_the_sensors_tick_and_is_not_taken_for_empty(relay,
     monkeypatch.setattr(background, "SENSOR_SECONDS", 0.1)
     (home / "harmony.toml").write_text('[[watch.models]]\nname = "tuned"\nbenchmarks = ["quiz"]\n')
     relay.fails_at = "model-versions/search"
-    (sensor,) = [one for one in sensors.watch_checkpoints(()).sensors if one.name == "watch_registry"]
+    sensor = location.defs.resolve_sensor_def("watch_registry")
     context = dg.build_sensor_context(dg.DagsterInstance.ephemeral(), resources={"harmony": Session()})
     said = sensor(context).skip_reason.skip_message
     assert ("was not listed within" in said, "has no version" in said) == (True, False)

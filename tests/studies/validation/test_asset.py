@@ -3,7 +3,7 @@ import shutil
 import dagster as dg
 
 from harmony_assets.analysis.base import is_due, stored_findings
-from harmony_assets.defs.analyses import study_assets
+from harmony_assets.defs.location import defs
 from harmony_assets.ids import content_id
 from harmony_assets.pipeline.session import Session
 from harmony_assets.studies.validation import VALIDATION, compute
@@ -24,8 +24,8 @@ def configure(home, encoder, *pairs):
 
 def materialize():
     """Materialize the asset alone, as the UI does. Returns what was tested, and the notes on it."""
+    defs.resolve_job_def("studies").execute_in_process(asset_selection=[dg.AssetKey("validation")])
     session = Session()
-    dg.materialize(study_assets(), selection="validation", resources={"harmony": session})
     assert not is_due(VALIDATION, Session()), "the sensor would ask for it again"
     findings = stored_findings(VALIDATION, session)
     tested = [(row["model"], row["similarity"]) for row in findings.tables["validation"]]
