@@ -8,7 +8,7 @@ from typing import Any
 
 from harmony_assets.benchmarks.columns import vocabulary
 from harmony_assets.importers.documents import Json, as_text, expecting_layout, read_records
-from harmony_assets.importers.logs import Log, NotALog
+from harmony_assets.importers.logs import FailedRun, Log
 from harmony_assets.importers.options import LogOptions
 from harmony_assets.importers.tables.columns import Columns
 from harmony_assets.importers.tables.layouts import column_logs
@@ -28,7 +28,7 @@ def promptfoo_logs(path: Path, options: LogOptions) -> list[Log]:
             results = results["results"]
         if not (graded := [result for result in results if not _errored(result)]):
             why = f"all {len(results):,} of its results are errors" if results else "it has no results"
-            raise NotALog(f"{path} has no scores: {why}.\nRun `promptfoo eval` again.")
+            raise FailedRun(f"{path} has no scores: {why}.\nRun `promptfoo eval` again.")
         models, prompt_notes = _models(results)
         tests = _tests(results)
         rows = [

@@ -430,8 +430,9 @@ def test_promptfoos_repeats_are_samples_of_one_item(read):
     assert scores(logs) == {"a": {"0": 1, "1": 0.5, "2": 0.5}}
 
 
-def test_promptfoos_csv_and_a_run_of_errors_are_called_what_they_are(read):
+def test_promptfoos_csv_and_a_run_of_errors_are_called_what_they_are(read, tmp_path):
     assert "-o results.json" in refusal(read, 'body,[acme] Say {{body}}\nHi,"[PASS] (1.00) Hi"\n')
     assert "all 1 of its results are errors" in refusal(
         read, promptfoo([result(0, 0, "a", False, failureReason=2)])
     )
+    assert "are errors" in str(logs_and_faults(tmp_path, LogOptions())[1][0])
