@@ -11,6 +11,8 @@ Options = TypeVar("Options", bound=Any)
 Answers = Literal["index0", "index1", "label", "text", "boolean", "open"]
 TAG_FLAGS = ("--tag-column", "--tag-columns")
 ESCAPED = ("template", "description", "system", "stop")  # in their flags, \n stands for a line break
+# Where one of these has no effect, the result is still what was asked for.
+HARMLESS = ("seed", "shot_seed", "encoding", "separator", "header", "skip_invalid")
 
 Normalisation = Literal["none", "chars", "bytes", "tokens", "pmi"]
 

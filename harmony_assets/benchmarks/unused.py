@@ -12,13 +12,12 @@ from typing import Any
 from harmony_assets.benchmarks.catalog import CATALOG
 from harmony_assets.benchmarks.columns.reading import Reading
 from harmony_assets.benchmarks.columns.unused import Unused
-from harmony_assets.benchmarks.options import ReadOptions
+from harmony_assets.benchmarks.options import HARMLESS, ReadOptions
 from harmony_assets.benchmarks.spec import BenchmarkSpec
 from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.table import plain
 
 _NO_EXAMPLES = "no examples are shown without --shots"
-_HARMLESS = ("seed", "shot_seed", "encoding", "separator", "header", "skip_invalid")
 
 
 class UnusedOptionError(HarmonyError):
@@ -62,7 +61,7 @@ def refuse_unused(spec: BenchmarkSpec, shots: int, unused: Unused, asked: Mappin
         if asked.get(name) is None or (reason == _NO_EXAMPLES and asked.get("shots") == 0):
             continue
         message = f"{_flag(name)} has no effect on {spec.dataset}: {reason}."
-        if name not in _HARMLESS:
+        if name not in HARMLESS:
             error = UnusedOptionError(f"{message}\nLeave it out.")
             error.option = name
             raise error

@@ -69,7 +69,8 @@ class AggregatesOnly(NotALog):
 
 def metric_name(written: str) -> str:
     """Harmony's name for another harness's metric."""
-    slug = re.sub(r"[^a-z0-9]+", "_", written.lower().replace("@", "_at_")).strip("_")[:60] or "score"
+    spelt = written.lower().replace("@", "_at_").replace("+", "_plus_")
+    slug = re.sub(r"[\W_]+", "_", spelt).strip("_")[:60] or "score"
     return _SAME.get(slug, slug)
 
 

@@ -1,10 +1,11 @@
 """What a person can say about a log or a table of results, where its reading is not plain."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from harmony_assets.benchmarks.options import TAG_FLAGS, option
+from harmony_assets.benchmarks.options import HARMLESS, TAG_FLAGS, option
 from harmony_assets.errors import HarmonyError
 
 
@@ -49,7 +50,13 @@ class LogOptions:
         }
 
     def refuse(self, names: Iterable[str], where: str) -> None:
-        """Refuse any of these options that was given, since it would have no effect on `where`."""
+        """Refuse any of these options that was given, since it would have no effect on `where`.
+
+        One that could change nothing only gets a warning, so that a script can give it for all its files.
+        """
         given = self.given()
-        if flags := [given[name] for name in names if name in given]:
-            raise HarmonyError(f"{flags[0]} has no effect on {where}.\nLeave it out.")
+        for name in filter(given.__contains__, names):
+            message = f"{given[name]} has no effect on {where}."
+            if name not in HARMLESS:
+                raise HarmonyError(f"{message}\nLeave it out.")
+            logging.getLogger(__name__).warning(message)

@@ -92,7 +92,8 @@ def _select_models(logs: Sequence[Log], wanted: Sequence[str]) -> list[Log]:
 
 def _matching_model(models: list[str], text: str, origin: str) -> str:
     """The one logged model that `text` names, with or without its organization."""
-    matches = [text] if text in models else [name for name in models if name.endswith(f"/{text}")]
+    fitting = [name for name in models if name.endswith(f"/{text}") or safe_name(name) == text]
+    matches = [text] if text in models else fitting
     if len(matches) == 1:
         return matches[0]
     close = matches or difflib.get_close_matches(text, models, n=2)
@@ -111,9 +112,11 @@ def find_model(session: Session, text: str, known: dict[str, Model], *, typed: b
         return mlflow_models.attachable(session, text)
     if typed and text not in known and Path(text).expanduser().is_dir():
         return folder_model(session, text)
-    if existing := known.get(text) or next((model for model in known.values() if model.source == text), None):
-        return existing
     identity = content_id("name", text)
+    existing = known.get(text) or next((model for model in known.values() if model.source == text), None)
+    # The name "a-b" may have been made of a log's "a b", which is another model.
+    if existing and (typed or existing.source or existing.checkpoint_id == identity):
+        return existing
     name = unique_name(safe_name(text), identity, {key: model.checkpoint_id for key, model in known.items()})
     return known.get(name) or Model(name, None, identity)
 

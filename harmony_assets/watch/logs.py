@@ -136,6 +136,7 @@ def _import(
         subdomains_from=_from_home(session, settings.subdomains_from),
         subdomains=_from_home(session, settings.subdomains),
         private=settings.private,
+        options=LogOptions.among(settings.model_dump()),
     )
     try:
         imported = import_logs(session, logs, request)

@@ -7,6 +7,8 @@ from mlflow.utils.validation import _validate_metric_name
 from harmony_assets import HarmonyError, results
 from harmony_assets.benchmarks import spec
 from harmony_assets.benchmarks.spec import ascii_slug, slugify
+from harmony_assets.importers.options import LogOptions
+from harmony_assets.importers.reading import read_logs
 from harmony_assets.pipeline.benchmarks import add_benchmark, get_benchmark
 from harmony_assets.pipeline.session import Session
 from harmony_assets.tracking.client import connect
@@ -103,3 +105,28 @@ def test_any_name_gives_a_safe_slug_of_its_own():
 )
 def test_a_plain_name_has_the_slug_that_it_always_had(name):
     assert slugify(name) == ascii_slug(name)
+
+
+def test_models_whose_names_give_one_key_stay_apart(tmp_path):
+    for score, model in enumerate(("tuned v2", "tuned-v2")):
+        bring(table(tmp_path / "t.jsonl", model, score=lambda at, score=score: score))
+    assert sorted(result.accuracy for result in results()) == [0, 1]
+
+
+def test_metrics_that_differ_in_symbols_or_script_are_all_kept(tmp_path):
+    values = {"准确": 1, "流畅": 0, "pass": 0.5, "pass+": 0.25}
+    rows = [
+        {"model": "a", "item": at, "metric": name, "value": value}
+        for at in range(4)
+        for name, value in values.items()
+    ]
+    (log,) = read_logs(write_jsonl(tmp_path / "t.jsonl", rows), LogOptions(metric="流畅"))
+    assert (log.accuracy, log.items[0].scores) == (
+        "流畅",
+        {"准确": 1, "流畅": 0, "pass": 0.5, "pass_plus": 0.25},
+    )
+
+
+def test_a_separator_that_the_format_lacks_is_pointed_out_and_stops_no_script(tmp_path, caplog):
+    assert len(read_logs(table(tmp_path / "t.jsonl"), LogOptions(separator=";"))[0].items) == 90
+    assert "--separator has no effect" in caplog.text

@@ -358,7 +358,6 @@ def test_a_row_for_each_metric_gives_metrics_and_no_mean_of_them(read):
     [
         ("id,score\n1,1\n", {"filter": "strict"}),
         ("id,score\n1,1\n", {"sheet": "two"}),
-        ([{"id": 1, "score": 1}] * 2, {"separator": ";"}),
         ("id,who,a\n1,x,1\n", {"model_columns": ("a",), "model_column": "who"}),
         ("id,a,b\n1,1,0\n", {"model_columns": ("a",), "score_column": "b"}),
         ("id,a,b\n1,1,0\n", {"metric": "f1"}),
