@@ -13,6 +13,8 @@ from harmony_assets.tracking.links import delivery_target
 
 def deliver(session: Session) -> list[str]:
     """Send all that is waiting. Returns why something still is, and what was refused in this session."""
+    if session.store.read_only:  # what was sent could not be recorded, and is its owner's to send
+        return []
     outbox = Outbox(session.store, session.workspace, session.config.mlflow.experiment, session.refused)
     problems = []
     if not outbox.is_empty():

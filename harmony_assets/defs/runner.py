@@ -107,7 +107,7 @@ class Runner:
     def finish(self) -> list[str]:
         """Deliver to MLflow, and publish the store. Returns why MLflow still lacks something, if it does."""
         self.session.lease.release()
-        problems = [] if self.session.store.read_only else deliver(self.session)
+        problems = deliver(self.session)
         self.session.store.publish()
         return problems
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 # In a small sample of many subjects, so many items may be alone in their groups: most of them, or all.
 MOSTLY_ALONE, ALL_ALONE = 100, 20
-MOST_PARTS = 2000  # the test holds several arrays of shuffles × parts: 0.4 MB a part, by default
+MOST_PARTS = 5000  # the test holds several arrays of shuffles × parts: 0.4 GB for these, by default
 
 
 def why_too_fine(sizes: Collection[int]) -> str | None:

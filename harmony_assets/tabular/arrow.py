@@ -7,7 +7,7 @@ from typing import Any
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.decoding import binary_format
-from harmony_assets.tabular.table import MAX_ROWS, MAX_VALUES, Row, Table, check_size, named
+from harmony_assets.tabular.table import MAX_ROWS, MAX_VALUES, Row, Table, check_row, check_size, named
 
 _BATCH = 64  # rows; small, because one repeated cell can unpack to any size
 
@@ -21,6 +21,7 @@ def arrow_table(data: bytes, source: str) -> Table:
         schema, batches = _open(data, source)
         for batch in batches:
             for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                check_row(source, len(rows) + 1)
                 rows.append(Row(f"row {len(rows) + 1}", named(zip(schema.names, values, strict=True))))
     except MemoryError:  # Arrow's own is an ArrowException too
         raise

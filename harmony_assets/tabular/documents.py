@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 from harmony_assets.errors import HarmonyError
@@ -15,6 +14,7 @@ from harmony_assets.tabular.table import (
     Number,
     Row,
     Table,
+    check_row,
     check_size,
     named,
     plain,
@@ -44,8 +44,10 @@ def json_table(content: str, source: str, is_header: IsHeader, part: str | None)
 def json_rows(content: str, source: str, decoder: json.JSONDecoder = DECODER) -> list[Row]:
     """A row for each object of JSON Lines or of an array. A broken line is a row with a `problem`."""
     check_json_size(content, source)
-    rows = list(islice(_rows(content, source, decoder), MAX_ROWS + 1))
-    check_size(source, len(rows), MAX_ROWS, "rows")
+    rows = []
+    for row in _rows(content, source, decoder):
+        rows.append(row)
+        check_row(source, len(rows))
     return rows
 
 

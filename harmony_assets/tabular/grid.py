@@ -18,6 +18,7 @@ from harmony_assets.tabular.table import (
     IsHeader,
     Row,
     Table,
+    check_row,
     check_size,
     is_blank,
     named,
@@ -134,7 +135,7 @@ def _rows(
     try:
         for number, cells in enumerate(reader, 1):
             values, empty = values + len(cells), empty + cells.count("")
-            check_size(source, number, MAX_ROWS, "rows")
+            check_row(source, number)
             check_size(source, values - empty, MAX_CELLS, "cells")
             check_size(source, values, MAX_VALUES, "cells, counting the empty ones")
             if any(map(str.strip, cells)):

@@ -21,6 +21,7 @@ from harmony_assets.tabular.table import (
     IsHeader,
     Number,
     Unreadable,
+    check_row,
     check_size,
     plain,
 )
@@ -81,7 +82,7 @@ def _grid(sheet: Any, data: bytes, source: str) -> Grid:
     rows: dict[int, list[Any]] = {}
     count = 0
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        check_size(source, number, MAX_ROWS, "rows")
+        check_row(source, number)
         check_size(source, count := count + len(cells), MAX_CELLS, "cells")
         if cells:
             rows[number] = [_value(cell) for cell in cells]

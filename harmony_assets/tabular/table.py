@@ -18,6 +18,7 @@ MAX_VALUES = 70_000_000  # in any file, with those that are empty or nested. A l
 MAX_CHARACTERS = 10_000_000  # in a cell
 MAX_DEPTH = 50
 MAX_FILES = 20_000
+_SPARE_BYTES = 40 * 2**20
 
 # Whether these cells name the columns that the caller is looking for.
 IsHeader = Callable[[Sequence[str]], bool]
@@ -120,6 +121,16 @@ def check_size(source: object, size: int, limit: int = MAX_BYTES, unit: str = "b
     """Refuse a source whose `size` is over the limit."""
     if size > limit:
         raise HarmonyError(f"{source} has over {limit:,} {unit}, which is the limit.\nGive a part of it.")
+
+
+def check_row(source: object, number: int) -> None:
+    """Refuse a row past the limit, and raise `MemoryError` while some memory is still left.
+
+    With none at all, Python 3.11 can loop for ever on its way out of a `try`, which takes a new integer.
+    """
+    check_size(source, number, MAX_ROWS, "rows")
+    if number % 64 == 0:
+        bytes(_SPARE_BYTES)  # reserved and never touched, so it takes microseconds
 
 
 @contextmanager

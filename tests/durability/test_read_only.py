@@ -110,6 +110,7 @@ def test_what_reads_works_and_what_writes_gets_one_message(home, tmp_path, tiny,
         ["forget", "-m", "tiny", "--yes"],
         ["audit", "-m", "tiny", "-b", "quiz", "--all"],
         ["watch", "--once"],
+        ["deliver"],
         ["init"],
         ["up"],
     ]

@@ -22,10 +22,10 @@ def table(path, items, size, models=("a",)):
 
 
 @pytest.mark.parametrize(
-    ("size", "reason"), [(1, "5,000 are alone in their group"), (2, "2,500 groups, and at most 2,000")]
+    ("size", "reason"), [(1, "5,001 are alone in their group"), (2, "5,001 groups, and at most 5,000")]
 )
 def test_thousands_of_groups_get_a_reason_and_no_h_in_little_memory(size, reason):
-    scores, groups = np.random.default_rng(0).integers(0, 2, 5000), np.arange(5000) // size
+    scores, groups = np.random.default_rng(0).integers(0, 2, 5001 * size), np.arange(5001).repeat(size)
     harmony(scores[:10], groups[:10])  # for its imports
     tracemalloc.start()
     result, peak = harmony(scores, groups), tracemalloc.get_traced_memory()[1]
@@ -44,6 +44,7 @@ def test_an_import_with_a_subject_for_each_item_has_no_subdomains_and_says_why(t
     assert ALONE in compare("a", "b", subdomains="groups").problems["quiz"]
 
 
+@pytest.mark.slow
 def test_a_scored_benchmark_keeps_its_own_subdomains_and_notes_its_untested_groups(tiny, tmp_path, cli):
     rows = [row | {"group": f"title {at}"} for at, row in enumerate(quiz_rows(60))]
     (result,) = score(tiny, quiz := write_jsonl(tmp_path / "quiz.jsonl", rows), group_column="group")

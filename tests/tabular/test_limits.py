@@ -17,6 +17,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harmony_assets.benchmarks.columns import reading
+from harmony_assets.benchmarks.options import ReadOptions
 from harmony_assets.errors import HarmonyError
 from harmony_assets.importers.options import LogOptions
 from harmony_assets.importers.reading import read_logs
@@ -80,6 +82,11 @@ OVER = {
     "inspect.eval": (logs, lambda: zipped({"header.json": INSPECT + OBJECTS + b"]}"}), ROWS),
     "empty.parquet": (table, empty_parquet, VALUES),
     "results.parquet": (lambda path: read_columns(path, LogOptions()), empty_parquet, VALUES),
+    "sparse.jsonl": (
+        logs,
+        lambda: b"".join(b'{"score":1,"k%d":1}\n' % at for at in range(9000)),
+        "70,000,000",
+    ),
     "lists.arrow": (
         table,
         lambda: arrow(pa.ListArray.from_arrays([0, MAX_VALUES + 1], pa.nulls(MAX_VALUES + 1))),
@@ -115,6 +122,14 @@ def test_a_leaderboard_does_not_parse_too_much_json_to_see_whose_it_is(tmp_path)
     (path := tmp_path / "scores.json").write_bytes(b"[" + OBJECTS + b"]")
     with within_megabytes(150):
         assert results_document(path) is None
+
+
+def test_a_folders_rows_are_counted_together(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_ROWS", 3, raising=False)
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text(f"question,answer\nWhy {name}?,so\nHow {name}?,so\n")
+    with pytest.raises(HarmonyError, match="has over 3 rows"):
+        reading.read_benchmark(tmp_path, ReadOptions())
 
 
 def test_a_sheets_empty_rows_and_columns_are_no_cells(tmp_path):
@@ -178,7 +193,8 @@ main(sys.argv[1:])
 )
 def test_with_little_memory_a_long_file_gets_one_message(tmp_path, rows, message):
     (path := tmp_path / "quiz.csv.gz").write_bytes(gzip.compress(b"question,answer\n" + b"ab,cd\n" * rows, 1))
-    ran = subprocess.run([sys.executable, "-c", CAPPED, "preview", path], capture_output=True, text=True)
+    command = [sys.executable, "-c", CAPPED, "preview", path]
+    ran = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (ran.returncode, "Traceback" in ran.stderr) == (1, False)
     assert message in " ".join(ran.stderr.split())
 

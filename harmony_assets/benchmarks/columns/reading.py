@@ -36,7 +36,7 @@ from harmony_assets.benchmarks.options import ReadOptions
 from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.decoding import decode_or_warn, read_bytes
 from harmony_assets.tabular.formats import read_table
-from harmony_assets.tabular.table import Row, Table, plain, quoted
+from harmony_assets.tabular.table import MAX_ROWS, Row, Table, check_size, plain, quoted
 
 _MANY = 20  # items, all with the answer first, which chance does not explain
 _FEW_GROUPS = 100  # more than these are groups only if they have two items each, on average
@@ -79,7 +79,11 @@ def read_benchmark(path: Path, options: ReadOptions) -> Reading:
         raise HarmonyError(
             f"{path} has {len(parts):,} files, and --answers-file has the answers of one.\nName that file."
         )
-    sources = [read_source(_table(part.path, options), options, part.path) for part in parts]
+    sources, rows = [], 0
+    for part in parts:
+        table = _table(part.path, options)
+        check_size(path, rows := rows + len(table.rows), MAX_ROWS, "rows")
+        sources.append(read_source(table, options, part.path))
     reading = _reading(str(path), parts, sources, options)
     return replace(reading, notes=notes + reading.notes)
 

@@ -11,7 +11,7 @@ from harmony_assets.importers.logs import NotALog
 from harmony_assets.importers.options import LogOptions
 from harmony_assets.tabular.arrow import parquet_batches
 from harmony_assets.tabular.formats import read_table, suffix
-from harmony_assets.tabular.table import BadRow, Row, plain
+from harmony_assets.tabular.table import MAX_VALUES, BadRow, Row, check_size, plain
 from harmony_assets.text import some
 
 Value = TypeVar("Value")
@@ -128,6 +128,7 @@ def read_columns(path: Path, options: LogOptions, known: Collection[str]) -> Col
         fault = HarmonyError if any(plain(name) in known for name in written) else NotALog
         raise fault(f"{path}, {broken.place}: {broken.problem}.\nFix it, or remove it.")
     rows = table.rows
+    check_size(path, len(rows) * len(written), MAX_VALUES, "cells, counting the empty ones")
     cells = {name: [row.cells.get(key) for row in rows] for key, name in written.items()}
     return Columns(str(path), cells, lambda at: rows[at].place, table.notes, heeds=table.heeds)
 
