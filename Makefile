@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt $(INSTALL_OPTIONS)
+LOWEST_TESTS ?= tests/settings tests/tabular tests/method tests/benchmarks tests/cli tests/models/hf/test_adapters.py
 
-.PHONY: install demo test test-slow lint bench
+.PHONY: install demo test test-slow test-lowest lint bench
 
 install: .venv/.installed
 
@@ -34,6 +35,13 @@ test: .venv/.installed-dev
 
 test-slow: .venv/.installed-postgres
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow --numprocesses logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+# Quick tests and whole commands on the oldest releases that pyproject.toml admits. It needs uv.
+test-lowest:
+	uv venv --quiet --clear --python $(PYTHON) .venv/lowest
+	uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable '.[dask]' $(LOWEST_OPTIONS)
+	uv pip install --quiet --python .venv/lowest hypothesis pytest
+	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest $(LOWEST_TESTS)
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m measurements.bench $(if $(HARMONY_DATA),--data $(HARMONY_DATA)) $(ARGS)
