@@ -22,7 +22,6 @@ from harmony_assets.benchmarks.options import ReadOptions
 from harmony_assets.errors import HarmonyError
 from harmony_assets.importers.options import LogOptions
 from harmony_assets.importers.reading import read_logs
-from harmony_assets.importers.tables.columns import read_columns
 from harmony_assets.studies.leaderboard.aggregates.lm_eval import results_document
 from harmony_assets.tabular import documents
 from harmony_assets.tabular.formats import read_table
@@ -81,7 +80,7 @@ OVER = {
     "inspect.json": (logs, lambda: INSPECT + OBJECTS + b"]}", ROWS),
     "inspect.eval": (logs, lambda: zipped({"header.json": INSPECT + OBJECTS + b"]}"}), ROWS),
     "empty.parquet": (table, empty_parquet, VALUES),
-    "results.parquet": (lambda path: read_columns(path, LogOptions()), empty_parquet, VALUES),
+    "results.parquet": (logs, empty_parquet, VALUES),
     "sparse.jsonl": (
         logs,
         lambda: b"".join(b'{"score":1,"k%d":1}\n' % at for at in range(9000)),
