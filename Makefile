@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt $(INSTALL_OPTIONS)
-LOWEST_TESTS ?= tests/settings tests/tabular tests/method tests/benchmarks tests/cli tests/models/hf/test_adapters.py
+LOWEST_TESTS ?= $(addprefix tests/,settings tabular method benchmarks weak_spots studies/leaderboard \
+	cli/test_leaderboard.py models/hf/test_adapters.py)
 
 .PHONY: install demo test test-slow test-lowest lint bench
 
@@ -36,7 +37,7 @@ test: .venv/.installed-dev
 test-slow: .venv/.installed-postgres
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow --numprocesses logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-# Quick tests and whole commands on the oldest releases that pyproject.toml admits. It needs uv.
+# Some of the tests, on the oldest releases that pyproject.toml admits. It needs uv.
 test-lowest:
 	uv venv --quiet --clear --python $(PYTHON) .venv/lowest
 	uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable '.[dask]' $(LOWEST_OPTIONS)
