@@ -21,7 +21,8 @@ from harmony_assets.watch.candidates import Candidate, Kind, Scope
 from harmony_assets.watch.logs import survey_logs
 from harmony_assets.watch.queue import Tick, count_start, tick
 
-_Sensor = Callable[..., Callable[..., dg.SensorDefinition]]  # `dg.sensor`, for one workspace
+# `dg.sensor`, for one workspace. Its function takes `**_`, as a sensor that is called is given its resources.
+_Sensor = Callable[..., Callable[..., dg.SensorDefinition]]
 
 TICK_SECONDS = 10
 _CHECKPOINT_TAG = "harmony/checkpoint"
@@ -70,7 +71,7 @@ def _watch_checkpoints(
     name, op_name = place.name(f"watch_{kind}"), place.name("score_and_compare")
 
     @sensor(f"watch_{kind}", _DESCRIPTIONS[kind], TICK_SECONDS, job)
-    def watch(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    def watch(context: dg.SensorEvaluationContext, **_: object) -> dg.SensorResult:
         harmony = place.session(context.resources)
         clear_orphans(harmony, context.instance)
         queue = tick(harmony, [kind], Scope(seconds=background.SENSOR_SECONDS))
@@ -115,7 +116,7 @@ def _watch_logs(place: Placement, sensor: _Sensor) -> dg.Definitions:
     description = "Imports each new log in the harnesses' output folders that harmony.toml names."
 
     @sensor("watch_logs", description, TICK_SECONDS, job)
-    def watch(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    def watch(context: dg.SensorEvaluationContext, **_: object) -> dg.SensorResult:
         harmony = place.session(context.resources)
         folders = survey_logs(harmony)
         if not any(folder.state == "queued" for folder in folders):
@@ -141,7 +142,7 @@ def _refresh_studies(place: Placement, sensor: _Sensor, *, external: bool) -> dg
     description = "Makes the studies and the report again once new results have stopped arriving."
 
     @sensor("refresh_studies", description, 30, job)
-    def refresh(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    def refresh(context: dg.SensorEvaluationContext, **_: object) -> dg.SensorResult:
         if not (stale := _stale_studies(place.session(context.resources))):
             return dg.SensorResult(skip_reason="The studies are up to date.", cursor="{}")
         seen, state = json.loads(context.cursor or "{}"), content_id(sorted(set(stale.values())))
@@ -179,7 +180,7 @@ def _retry_delivery(place: Placement, sensor: _Sensor) -> dg.Definitions:
     description = "Logs the results and findings that were kept while MLflow could not be reached."
 
     @sensor("deliver_to_mlflow", description, 60)
-    def deliver_to_mlflow(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+    def deliver_to_mlflow(context: dg.SensorEvaluationContext, **_: object) -> dg.SkipReason:
         return dg.SkipReason(deliver_in_a_tick(place.session(context.resources)))
 
     return dg.Definitions(sensors=[deliver_to_mlflow])

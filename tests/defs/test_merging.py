@@ -141,6 +141,12 @@ def test_a_namespace_that_cannot_name_a_resource_is_refused(namespace):
         dagster_definitions(namespace=namespace)
 
 
+def test_each_sensor_can_be_called_as_well_as_evaluated():
+    defs = dagster_definitions("evals")
+    context = dg.build_sensor_context(dg.DagsterInstance.ephemeral(), resources=defs.resources)
+    assert all(sensor(context) and sensor.evaluate_tick(context).skip_message for sensor in defs.sensors)
+
+
 def test_the_sensors_run_unless_they_are_switched_off():
     def statuses(defs):
         return [sensor.default_status.value for sensor in defs.sensors]
