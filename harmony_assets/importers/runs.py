@@ -30,6 +30,7 @@ class _Setup:
     protocol: str
     fingerprint: str
     settings: Mapping[str, str] | None  # None: stored by a release that kept none
+    finished: str | None = None  # of a stored run
 
     @classmethod
     def of(cls, log: Log) -> "_Setup":
@@ -137,7 +138,7 @@ def distinct_runs(
                 "one.\nLeave -m out to keep each under a name of its own, or give the path of one run's file."
             )
         stored = {
-            name: _Setup(old.record.protocol, old.record.fingerprint, old.settings)
+            name: _Setup(old.record.protocol, old.record.fingerprint, old.settings, old.finished)
             for name in imported
             if (name == model or name.startswith(model + _APART))
             and (old := find_import(session.store, name, slug))
@@ -158,7 +159,8 @@ def _named(model: str, runs: Sequence[Log], stored: Mapping[str, _Setup]) -> dic
     """A model's runs by name. A stored setup keeps its name, and a new one's says how it differs."""
     named: dict[str, Log] = {}
     new = []
-    for log in sorted(runs, key=lambda log: log.finished or "", reverse=True):
+    times = {old.finished for old in stored.values()}  # a run stored without settings is known by its time
+    for log in sorted(runs, key=lambda log: (log.finished in times, log.finished or ""), reverse=True):
         same = (name for name, old in stored.items() if name not in named and old.admits(_Setup.of(log)))
         if name := next(same, None):
             named[name] = log

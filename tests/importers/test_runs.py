@@ -198,8 +198,9 @@ def test_an_import_that_recorded_no_settings_keeps_its_name(tmp_path):
     bring(file)
     with Session().store.write() as db:
         db.execute("""UPDATE internal.imports SET about = json_merge_patch(about, '{"settings": null}')""")
+    lm_eval_run(tmp_path / "logs", "pretrained=lab/big,dtype=float32", (1, 1), day=2)
+    bring(tmp_path / "logs")
     assert bring(file).notes == []
-    bring(lm_eval_run(tmp_path / "logs", "pretrained=lab/big,dtype=float32", (1, 1), day=2))
     assert models() == {"lab/big": 1, "lab/big~dtype=float32": 2}
 
 
