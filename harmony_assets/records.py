@@ -9,7 +9,12 @@ from typing import Any, Literal
 Interval = tuple[float, float]
 SpotKind = Literal["weak", "lags", "leads"]  # below the model's own mean; behind other models; ahead of them
 Cause = Literal[
-    "unparsed answers", "cut-off prompts", "doubtful keys", "hard for every model", "particular to this model"
+    "cut-off replies",
+    "unparsed answers",
+    "cut-off prompts",
+    "doubtful keys",
+    "hard for every model",
+    "particular to this model",
 ]
 
 
@@ -113,6 +118,7 @@ class Result:
     other_models: int = 0  # how many stand behind the spots' causes, the lags and the leads
     missable_gap: float | None = None  # a smaller weakness, on a tenth of the items, could have gone unseen
     spots_skipped: str | None = None  # why no weak spots were looked for
+    cut_off: int = 0  # responses that ran out of tokens, or whose reasoning never ends
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` accepts."""
@@ -181,6 +187,7 @@ class Model:
     step: int | None = None
     tokens_seen: int | None = None
     link: str | None = None  # JSON: where it stands in MLflow
+    thinks: bool = False  # its chat template provides for reasoning
 
 
 @dataclass(frozen=True)

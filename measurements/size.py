@@ -118,7 +118,7 @@ def whole_pipeline(data: Synthetic, home: Path, settings: dict[str, object]) -> 
     right = np.random.default_rng(1).random(len(data.fields)) < 0.4 + 0.3 * data.fields / FIELDS
     marks = [ScoredItem({"acc": Mark(float(mark))}) for mark in right]
     plan = plan_pair(session, store_scores(session, "synthetic", benchmark, marks))
-    plan = replace(plan, features=plan.scores)
+    plan = replace(plan, features=plan.own)
     timed(
         "writing the distributions", lambda: write(data, session.store.arrays.distributions(plan.scores.id))
     )

@@ -17,6 +17,10 @@ def conditions(pair: ScoredPair) -> dict[str, tuple[object, str]]:
             settings.get("max_length"),
             str(settings.get("max_length") or "the model's"),
         ),
+        "ways of marking": (
+            settings.get("marking"),
+            f"version {settings.get('marking', {}).get('version', 1)}",
+        ),
         "versions of the pass": (settings.get("version"), str(settings.get("version", "unknown"))),
     }
 

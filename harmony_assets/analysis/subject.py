@@ -13,6 +13,7 @@ from harmony_assets.findings import Cell
 from harmony_assets.method.arrays import Floats, Ints
 from harmony_assets.models.base import Capability
 from harmony_assets.models.registry import pass_capabilities
+from harmony_assets.pipeline.marks import marking_of
 from harmony_assets.pipeline.plan import Pair, plan_pair
 from harmony_assets.pipeline.request import NotScoredError, register, stored_pairs
 from harmony_assets.pipeline.session import Session
@@ -98,7 +99,7 @@ def subject_of(session: Session, pair: Pair) -> Subject:
 def pair_to_audit(session: Session, model: str, benchmark: str, precision: str | None) -> tuple[Pair, bool]:
     """The pair that a person named, and whether it has a result to audit.
 
-    A result keeps the settings that it was made with. Only other weights, items or prompts outdate it.
+    A result keeps the settings that it was made with. Only other weights, items, prompts or marks outdate it.
     """
     try:
         (stored,) = stored_pairs(session, model, [benchmark])
@@ -119,4 +120,5 @@ def pair_to_audit(session: Session, model: str, benchmark: str, precision: str |
     same = all(
         getattr(then, name) == getattr(now, name) for name in ("checkpoint_id", "item_set_id", "fingerprint")
     )
+    same = same and marking_of(stored.pass_settings) == marking_of(now.settings)
     return pair, same and (precision is None or now.precision == stored.precision)

@@ -107,7 +107,7 @@ def _parsed(kind: TypeAdapter[Record], text: str, where: str, way_out: str) -> R
 
 def _fault(item: Item, protocol: Protocol) -> str | None:
     """Why the item cannot be asked under the protocol, if it cannot."""
-    if protocol.generation:
+    if protocol.style == "generate":
         return None if item.accepted and not item.choices else "it needs accepted answers, and no choices"
     if len(item.choices) < 2 or item.answer not in range(len(item.choices)):
         return "it needs two or more choices, and an answer that counts among them from 0"

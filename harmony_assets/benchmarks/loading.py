@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from harmony_assets.benchmarks.answers import CHOICE_METRICS, OPEN_METRICS, is_number
+from harmony_assets.benchmarks.answers import CHOICE_METRICS, OPEN_METRICS, Marking
 from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
 from harmony_assets.benchmarks.columns.reading import Reading, read_benchmark, read_rows
 from harmony_assets.benchmarks.columns.solutions import after_hashes, boxed
@@ -15,9 +15,12 @@ from harmony_assets.benchmarks.columns.unused import Unused
 from harmony_assets.benchmarks.exported import read_exported
 from harmony_assets.benchmarks.hub import catalog_rows, hub_rows
 from harmony_assets.benchmarks.items import Item, sample
+from harmony_assets.benchmarks.marking.maths import are_formulas
+from harmony_assets.benchmarks.marking.numbers import has_number, is_number, is_quantity
 from harmony_assets.benchmarks.options import NORMALISED_METRICS
 from harmony_assets.benchmarks.protocols import (
     BETWEEN_EXAMPLES,
+    WORKED_REPLY,
     Protocol,
     changed_protocol,
     default_protocol,
@@ -28,10 +31,8 @@ from harmony_assets.benchmarks.tags import Tagging, Tags, choose_tags
 from harmony_assets.benchmarks.unused import unused_notes, unused_options
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import ADDED_LATER, canonical_json, content_id, list_id
-from harmony_assets.models.base import Generation
 from harmony_assets.tabular.table import plain, quoted
 
-_WORKED_REPLY = Generation(("Question:",), 512)  # up to the next question that the model makes up
 _LONGEST_REPLY = 8  # characters to a token, at most
 
 
@@ -48,6 +49,18 @@ class Benchmark:
     skipped: tuple[str, ...] = ()  # the rows that were left out, and why
     tags: Tags = field(default_factory=dict, compare=False, repr=False, metadata={ADDED_LATER: True})
     unused: Unused = field(default_factory=dict, compare=False, metadata={ADDED_LATER: True})
+    # The name and fingerprint that the protocol has without the user's answer pattern, if there is one.
+    asking: tuple[str, str] | None = field(default=None, metadata={ADDED_LATER: True})
+
+    @property
+    def marking(self) -> Marking | None:
+        """How its responses are marked. None if the model writes none."""
+        if not self.protocol.generation:
+            return None
+        metrics = self.accuracy, self.metric
+        return Marking(
+            self.protocol.answer_pattern, self.protocol.numeric or "numeric" in metrics, "math" in metrics
+        )
 
     @cached_property
     def item_set_id(self) -> str:
@@ -69,26 +82,39 @@ def load_benchmark(spec: BenchmarkSpec, mirror: Path | None = None) -> Benchmark
     if is_exported(spec):
         return _exported(spec)
     entry, reading = CATALOG.get(spec.dataset), _read(spec, spec.split, mirror)
-    protocol, accuracy = (entry.protocol, entry.accuracy) if entry else _by_shape(reading, spec)
-    protocol = changed_protocol(protocol, spec, reading.items)
+    usual, accuracy = (entry.protocol, entry.accuracy) if entry else _by_shape(reading, spec)
+    protocol = changed_protocol(usual, spec, reading.items)
     chosen = _of_subjects(reading.items, spec)
     pool = _examples(spec, reading, mirror) if protocol.shots else None
     if pool:
         protocol = with_examples(protocol, pool.items, chosen, spec.shot_seed or 0)
-    accuracy = NORMALISED_METRICS[spec.normalise] if spec.normalise else accuracy
-    _check_metric(spec, protocol)
+    _check_metric(spec, protocol, chosen)
+    accuracy, asking = _accuracy(spec, accuracy), None
+    if spec.answer_pattern is not None:
+        bare = changed_protocol(usual, replace(spec, answer_pattern=None), reading.items)
+        bare = replace(protocol, answer_pattern=bare.answer_pattern, custom=bare.custom)
+        asking = bare.name, bare.fingerprint
     items = tuple(sample(chosen, spec.limit, spec.seed or 0))
     tagging = _tagging(spec, reading)
     unused = unused_options(spec, reading, pool)
-    notes = (*reading.notes, *tagging.notes, *_doubts(spec, reading, protocol, items), *unused_notes(unused))
+    doubts = *_prompt_doubts(spec, reading, protocol, items), *_answer_doubts(spec, protocol, accuracy, items)
+    notes = (*reading.notes, *tagging.notes, *doubts, *unused_notes(unused))
     metric, tags = spec.metric or accuracy, tagging.tags(items)
-    return Benchmark(spec, items, protocol, accuracy, metric, notes, reading.skipped, tags, unused)
+    return Benchmark(spec, items, protocol, accuracy, metric, notes, reading.skipped, tags, unused, asking)
 
 
-def _doubts(
+def _accuracy(spec: BenchmarkSpec, usual: str) -> str:
+    if spec.normalise:
+        return NORMALISED_METRICS[spec.normalise]
+    if spec.style == "written":
+        return "acc"
+    return spec.metric if spec.metric in ("numeric", "math") else usual
+
+
+def _prompt_doubts(
     spec: BenchmarkSpec, reading: Reading, protocol: Protocol, items: Sequence[Item]
 ) -> Iterator[str]:
-    """Notes on what the model is not shown, or cannot write, under this protocol."""
+    """Notes on what the model is not shown under this protocol."""
     if spec.template and "{passage}" not in spec.template and any(item.passage for item in items):
         yield "The template has no {passage}, so the model is not shown the passages."
     if "{subject}" in f"{spec.template}{spec.description}" and not any(item.group for item in items):
@@ -99,17 +125,24 @@ def _doubts(
         few := sum(len(protocol.examples_for(item)) < protocol.shots for item in items)
     ):
         yield f"Items with fewer than {protocol.shots} examples, as the rest give their answer away: {few:,}."
-    if spec.dataset in CATALOG or not (writing := protocol.generation):
+
+
+def _answer_doubts(
+    spec: BenchmarkSpec, protocol: Protocol, accuracy: str, items: Sequence[Item]
+) -> Iterator[str]:
+    """Notes on how a file's open-ended answers are compared, and on those that the model cannot write."""
+    if spec.dataset in CATALOG or protocol.style != "generate" or not (writing := protocol.generation):
         return
-    if _is_worked(items) and not (protocol.numeric or protocol.answer_pattern):
-        yield "Not all answers are numbers, so a reply is compared whole, unless --answer-pattern is given."
+    if accuracy == "numeric" and not (protocol.numeric or spec.metric):
+        yield "The answers are numbers with units, and only the numbers are compared."
     if "\n" in writing.stop and any("\n" in example.solution for example in protocol.examples):
         yield "The examples are worked in several lines, but a reply stops at its first (see --stop)."
-    others = [item for item in items if not all(map(is_number, item.accepted))]
-    if others and not _is_worked(items) and len(others) < len(items) / 2:
+    as_text = items if accuracy == "exact_match" else ()
+    others = [item for item in as_text if not all(map(is_number, item.accepted))]
+    if others and len(others) < len(items) / 2:
         yield (
             f"Most answers are numbers, but not that of item {others[0].id}, {quoted(others[0].accepted[0])}."
-            " So all are compared as text."
+            " So all are compared as text, unless --metric math is given."
         )
     elif others and all(is_number(item.accepted[0].replace(",", ".")) for item in others):
         yield (
@@ -148,11 +181,11 @@ def _tagging(spec: BenchmarkSpec, reading: Reading) -> Tagging:
 def _exported(spec: BenchmarkSpec) -> Benchmark:
     whole, tags, asked = read_exported(spec)
     metric = spec.metric or asked.metric
-    _check_metric(replace(spec, metric=metric), asked.protocol)
+    _check_metric(replace(spec, metric=metric), asked.protocol, whole)
     items = tuple(sample(_of_subjects(whole, spec), spec.limit, spec.seed or 0))
     note = f"It is asked as {protocol_file(Path(spec.dataset)).name} says."
     tags = {item.id: tags[item.id] for item in items if item.id in tags}
-    return Benchmark(spec, items, asked.protocol, asked.accuracy, metric, (note,), tags=tags)
+    return Benchmark(spec, items, asked.protocol, _accuracy(spec, asked.accuracy), metric, (note,), tags=tags)
 
 
 def read_data(spec: BenchmarkSpec, mirror: Path | None) -> Reading:
@@ -189,9 +222,12 @@ def _by_shape(reading: Reading, spec: BenchmarkSpec) -> tuple[Protocol, str]:
         )
     if items[0].choices:
         return protocol, "acc"
-    numeric = all(is_number(answer) for item in items for answer in item.accepted)
-    generation = _WORKED_REPLY if _is_worked(items) else protocol.generation
-    return replace(protocol, numeric=numeric, generation=generation), "numeric" if numeric else "exact_match"
+    answers = [answer for item in items for answer in item.accepted]
+    generation = WORKED_REPLY if _is_worked(items) else protocol.generation
+    protocol = replace(protocol, numeric=all(map(is_number, answers)), generation=generation)
+    if all(map(is_quantity, answers)):
+        return protocol, "numeric"
+    return protocol, "math" if are_formulas(answers) else "exact_match"
 
 
 def _is_worked(items: Sequence[Item]) -> bool:
@@ -251,12 +287,17 @@ def _examples(spec: BenchmarkSpec, reading: Reading, mirror: Path | None) -> Rea
     return pool
 
 
-def _check_metric(spec: BenchmarkSpec, protocol: Protocol) -> None:
-    absent = {"acc_pmi": not protocol.pmi, "numeric": not protocol.numeric}
-    offered = [
-        name for name in (OPEN_METRICS if protocol.generation else CHOICE_METRICS) if not absent.get(name)
-    ]
-    if spec.metric and spec.metric not in offered:
+def _check_metric(spec: BenchmarkSpec, protocol: Protocol, items: Sequence[Item]) -> None:
+    if not spec.metric:
+        return
+    if protocol.style == "generate":
+        numbers = all(any(map(has_number, item.accepted)) for item in items)
+        offered = [name for name in OPEN_METRICS if numbers or name != "numeric"]
+    elif protocol.style == "written":
+        offered = ["acc"]
+    else:
+        offered = [name for name in CHOICE_METRICS if protocol.pmi or name != "acc_pmi"]
+    if spec.metric not in offered:
         raise HarmonyError(
             f"{spec.stem} has no {spec.metric} under this protocol.\nChoose one of {', '.join(offered)}."
         )

@@ -85,8 +85,8 @@ class ReadOptions:
 class ProtocolOptions:
     """The user's changes to a benchmark's own protocol."""
 
-    style: Literal["cloze", "lettered"] | None = option(
-        "Score each choice, or show them all and score their letters."
+    style: Literal["cloze", "lettered", "written"] | None = option(
+        "Score each choice; show them all and score their letters; or let the model answer in writing."
     )
     template: str | None = option("The prompt, with {question} and maybe {passage}, {choices} and {subject}.")
     description: str | None = option("Text before the examples and the prompt. It may hold {subject}.")
@@ -96,12 +96,20 @@ class ProtocolOptions:
     examples_file: str | None = option("A file that examples are drawn from.", path=True)
     chat: bool | None = option("Put the prompt in the model's chat template.")
     system: str | None = option("A system message. It implies --chat.")
+    thinking: bool | None = option(
+        "Switch a reasoning model's thinking on or off. It implies --chat.", added_later=True
+    )
+    template_args: tuple[str, ...] | None = option(
+        "An argument of the chat template, as in reasoning_effort=low. It implies --chat. Repeatable.",
+        flags=("--template-arg", "--template-args"),
+        added_later=True,
+    )
     normalise: Normalisation | None = option(
         "What a choice's log-likelihood is normalised by, for the accuracy."
     )
-    stop: tuple[str, ...] | None = option("Open-ended: stop writing at this text. Repeatable.")
-    max_new_tokens: int | None = option("Open-ended: write at most this many tokens.")
-    answer_pattern: str | None = option("Open-ended: a regular expression that finds the answer.")
+    stop: tuple[str, ...] | None = option("Written answers: stop writing at this text. Repeatable.")
+    max_new_tokens: int | None = option("Written answers: write at most this many tokens.")
+    answer_pattern: str | None = option("Written answers: a regular expression that finds the answer.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +121,7 @@ class ItemOptions:
     limit: int | None = option("A seeded random sample of this many items, the same for every model.")
     seed: int | None = option("Which sample --limit draws. 0 by default.")
     metric: str | None = option(
-        "Measure Harmony on this metric, such as p_correct for weak checkpoints, or f1."
+        "Measure Harmony on this metric, such as p_correct for weak checkpoints, f1 or math."
     )
 
 

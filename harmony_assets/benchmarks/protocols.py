@@ -1,5 +1,6 @@
 """Protocols: how an item is put to a model, and how the user's options change that."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -15,10 +16,12 @@ from harmony_assets.models.base import Generation, Option, Prompt, Span, Turn
 
 # cloze: each choice continues the prompt. lettered: the choices are shown, and their letters are scored.
 # blank: each choice fills the question's "_", and the rest of it is scored. generate: the model writes.
-Style = Literal["cloze", "lettered", "blank", "generate"]
+# written: the choices are shown, and the model writes its way to a letter.
+Style = Literal["cloze", "lettered", "blank", "generate", "written"]
 
 BLANK = "_"
 BETWEEN_EXAMPLES = "\n\n"
+WORKED_REPLY = Generation(("Question:",), 512)  # up to the next question that the model makes up
 
 # A run of text, and whether it is the item's own rather than the template's.
 Piece = tuple[str, bool]
@@ -26,6 +29,8 @@ Piece = tuple[str, bool]
 Asked = dict[tuple[str, ...], list[Item]]  # items, by what they would give away
 
 _FIELDS = ("question", "passage", "choices", "subject")
+_IN_WRITING = 'Reason step by step, and end with "The answer is (X)", where X is the letter.\n'
+_CHAT_TOKENS, _THINKING_TOKENS = 1024, 8192
 _SPARES = 3  # examples that step in where one is the item itself
 
 
@@ -56,11 +61,16 @@ class Protocol:
     # An example is also withheld from an item with its question and answer but other wrong choices. This is
     # set only where that happens, so that it changes the fingerprint just when it changes a prompt.
     withholds: bool = field(default=False, metadata={ADDED_LATER: True})
+    thinking: bool | None = field(default=None, metadata={ADDED_LATER: True})  # None: as the template has it
+    template_args: tuple[tuple[str, str], ...] = field(
+        default=(), metadata={ADDED_LATER: True}
+    )  # JSON values
 
     @property
     def name(self) -> str:
         parts = self.style, self.custom and "custom", self.shots and f"{self.shots}shot", self.chat and "chat"
-        return ".".join(part for part in (*parts, self.pmi and "pmi") if part)
+        thinking = self.thinking is not None and ("thinking" if self.thinking else "nothinking")
+        return ".".join(part for part in (*parts, thinking, self.pmi and "pmi") if part)
 
     @property
     def fingerprint(self) -> str:
@@ -85,7 +95,9 @@ class Protocol:
             _option([(opening, False), *context], [(self._delimiter, False), answer] if answer else [])
             for context, answer in self._branches(item)
         )
-        return Prompt(item.id, tuple(options), turns, self.pmi, self.generation)
+        return Prompt(
+            item.id, tuple(options), turns, self.pmi, self.generation, self.thinking, self.template_args
+        )
 
     @property
     def _delimiter(self) -> str:
@@ -93,7 +105,7 @@ class Protocol:
 
     def _branches(self, item: Item) -> list[tuple[list[Piece], Piece | None]]:
         """Each option's context, and what is scored after it."""
-        if self.style == "generate":
+        if self.style in ("generate", "written"):
             return [(self._fill(self.template, item), None)]
         if self.style == "blank":
             before, _, after = item.question.partition(BLANK)
@@ -124,6 +136,9 @@ class Protocol:
 
     def _solved(self, example: Item) -> tuple[str, str]:
         """An example's prompt, and its right answer."""
+        if self.style == "written":
+            ending = f"The answer is ({_letters(example)[example.answer or 0]})."
+            return _joined(self._fill(self.template, example)), f"{example.solution} {ending}".lstrip()
         context, answer = self._branches(example)[example.answer or 0]
         return _joined(context), answer[0] if answer else example.solution or example.accepted[0]
 
@@ -186,6 +201,9 @@ def default_protocol(style: Style, items: Sequence[Item]) -> Protocol:
     passage = "{passage}\n" if any(item.passage for item in items) else ""
     if style == "blank":
         return Protocol(passage + "{question}", style)
+    if style == "written":
+        template = f"{passage}Question: {{question}}\n{{choices}}\n{_IN_WRITING}Answer:"
+        return Protocol(template, style, generation=WORKED_REPLY)
     choices = "{choices}\n" if style == "lettered" else ""
     generation = Generation() if style == "generate" else None
     return Protocol(f"{passage}Question: {{question}}\n{choices}Answer:", style, generation=generation)
@@ -198,9 +216,16 @@ def changed_protocol(protocol: Protocol, options: ProtocolOptions, items: Sequen
         protocol = replace(
             default_protocol(options.style, items), description=protocol.description, shots=protocol.shots
         )
+    chat = bool(options.chat or options.system or options.template_args) or options.thinking is not None
     if generation := protocol.generation:
-        generation = Generation(
-            options.stop or generation.stop, options.max_new_tokens or generation.max_new_tokens
+        if chat:
+            generation = Generation(
+                (), _THINKING_TOKENS if options.thinking else _CHAT_TOKENS, whole_turn=True
+            )
+        generation = replace(
+            generation,
+            stop=options.stop or generation.stop,
+            max_new_tokens=options.max_new_tokens or generation.max_new_tokens,
         )
     wording = {
         name: getattr(options, name) for name in ("template", "description", "system", "answer_pattern")
@@ -209,14 +234,27 @@ def changed_protocol(protocol: Protocol, options: ProtocolOptions, items: Sequen
     protocol = replace(
         protocol,
         **wording,
-        custom=bool(wording),
+        custom=bool(wording or options.template_args),
         generation=generation,
         shots=protocol.shots if options.shots is None else options.shots,
-        chat=bool(options.chat or options.system),
+        chat=chat,
+        thinking=options.thinking,
+        template_args=tuple(sorted(dict(map(_template_argument, options.template_args or ())).items())),
         pmi=options.normalise == "pmi",
     )
     _check_wording(protocol)
     return protocol
+
+
+def _template_argument(text: str) -> tuple[str, str]:
+    """The name in NAME=VALUE, and its value as JSON. A value that is no JSON is text."""
+    name, equals, value = text.partition("=")
+    if not (equals and name.isidentifier()):
+        raise HarmonyError(f'--template-arg cannot be "{text}".\nWrite it as in reasoning_effort=low.')
+    try:  # a template would take the text "False" for true
+        return name, json.dumps(json.loads({"True": "true", "False": "false"}.get(value, value)))
+    except ValueError:
+        return name, json.dumps(value)
 
 
 def with_examples(protocol: Protocol, pool: Sequence[Item], items: Sequence[Item], seed: int) -> Protocol:
@@ -272,10 +310,17 @@ def _gives_away(examples: list[Item], shots: int, asked: Asked, by_group: bool) 
 
 def _check_options_apply(protocol: Protocol, options: ProtocolOptions) -> None:
     open_ended = protocol.style == "generate"
-    for name in ("style", "normalise") if open_ended else ("stop", "max_new_tokens", "answer_pattern"):
-        if getattr(options, name) is not None:
-            kind = "open-ended" if open_ended else "multiple-choice"
-            raise HarmonyError(f"--{name.replace('_', '-')} does not apply to {kind} items.\nLeave it out.")
+    kind, way_out = "open-ended items", "Leave it out."
+    refused: dict[str, object] = {"style": options.style, "normalise": options.normalise}
+    if options.style == "written" and not open_ended:
+        kind, refused = "choices that are answered in writing", {"normalise": options.normalise}
+    elif not open_ended:
+        kind, way_out = "multiple-choice items", "Leave it out, or give --style written."
+        refused = {name: getattr(options, name) for name in ("stop", "max_new_tokens", "answer_pattern")}
+        refused["thinking"] = options.thinking or None
+    for name, value in refused.items():
+        if value is not None:
+            raise HarmonyError(f"--{name.replace('_', '-')} does not apply to {kind}.\n{way_out}")
     for name, least in (("shots", 0), ("shot_seed", 0), ("max_new_tokens", 1)):
         if (value := getattr(options, name)) is not None and value < least:
             raise HarmonyError(f"--{name.replace('_', '-')} is {value}.\nGive {least} or more.")
@@ -286,7 +331,7 @@ def _check_options_apply(protocol: Protocol, options: ProtocolOptions) -> None:
 def _check_wording(protocol: Protocol) -> None:
     used = _checked_fields(protocol.template, "template", _FIELDS)
     _checked_fields(protocol.description, "description", ("subject",))
-    for name in ("question", "choices") if protocol.style == "lettered" else ("question",):
+    for name in ("question", "choices") if protocol.style in ("lettered", "written") else ("question",):
         if name not in used:
             raise HarmonyError(f"The template has no {{{name}}}, so the model would not see it.\nPut it in.")
     try:

@@ -36,6 +36,7 @@ _WORDING = (
     "stop",
     "max_new_tokens",
     "answer_pattern",
+    "template_args",
 )
 _NUMBERED = {"limit": "n{}", "seed": "seed{}", "shots": "{}shot", "shot_seed": "draw{}"}
 _NAMED = {"split": "split-", "subjects": "only-", "subdomains": "on-"}
@@ -60,6 +61,8 @@ class BenchmarkSpec(BenchmarkOptions):
             raise HarmonyError(f'There is no metric "{self.metric}".\nChoose one of {", ".join(METRICS)}.')
         if self.system and self.chat is False:
             raise HarmonyError("A system message needs the chat template.\nLeave out --system or --no-chat.")
+        if (self.thinking is not None or self.template_args) and self.chat is False:
+            raise HarmonyError("Thinking and --template-arg need the chat template.\nLeave out --no-chat.")
         if self.subdomains and self.subdomains_from:
             raise HarmonyError(
                 f"The subdomains cannot be those of both {self.subdomains_from} and {self.subdomains}.\n"
@@ -104,6 +107,7 @@ class BenchmarkSpec(BenchmarkOptions):
             wording and f"custom-{content_id(wording)[:6]}",
             *self._numbered("shots", "shot_seed"),
             self.chat is not None and ("chat" if self.chat else "nochat"),
+            self.thinking is not None and ("thinking" if self.thinking else "nothinking"),
             self.normalise and ("unnormalised" if self.normalise == "none" else self.normalise),
             *self._numbered("limit", "seed"),
             self.metric,
@@ -116,12 +120,14 @@ class BenchmarkSpec(BenchmarkOptions):
         """The spec with one more part of a slug applied. None if the part is unknown, or only a hash."""
         words: dict[str, dict[str, Any]] = {
             **{name: {"metric": name} for name in METRICS},
-            **{name: {"style": name} for name in ("cloze", "lettered")},
+            **{name: {"style": name} for name in ("cloze", "lettered", "written")},
             **{
                 "unnormalised" if name == "none" else name: {"normalise": name} for name in NORMALISED_METRICS
             },
             "chat": {"chat": True},
             "nochat": {"chat": False},
+            "thinking": {"thinking": True},
+            "nothinking": {"thinking": False},
         }
         for name, form in _NUMBERED.items():
             if match := re.fullmatch(form.format("([0-9]{1,9})"), part):

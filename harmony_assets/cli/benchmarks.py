@@ -170,8 +170,11 @@ def _print_prompt(item: Item, prompt: Prompt) -> None:
     if shared:
         line(("[user] " if prompt.chat is not None else "") + prompt.options[0].context)
     if prompt.generation:
-        line(f"  The model writes until {' or '.join(map(repr, prompt.generation.stop))}.", "dim")
-        line(f"  ✓ {' | '.join(item.accepted)}", "green")
+        ends = [*map(repr, prompt.generation.stop), *["the end of its turn"] * prompt.generation.whole_turn]
+        line(f"  The model writes until {' or '.join(ends)}.", "dim")
+        line(
+            f"  ✓ {' | '.join(item.accepted) if item.answer is None else item.choices[item.answer]}", "green"
+        )
         return
     for index, option in enumerate(prompt.options):
         right = index == item.answer

@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from harmony_assets.analysis.conditions import mismatch
+from harmony_assets.benchmarks.answers import MARKING_VERSION
 from harmony_assets.benchmarks.common_items import common_items
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.comparison_records import BenchmarkComparison, Comparison, Kind
 from harmony_assets.errors import HarmonyError
 from harmony_assets.pipeline.given_sets import GROUPS, find_set, group_set, lay_over, required_groups
+from harmony_assets.pipeline.marks import mark_responses, marked_pass, marking_of
 from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.request import NotScoredError, known_benchmark, known_model
 from harmony_assets.pipeline.session import Session
 from harmony_assets.pipeline.subdomains import restricted
 from harmony_assets.store import passes
 from harmony_assets.store.families import dependent_items
+from harmony_assets.store.forget import record_uses
 from harmony_assets.store.frozen import FrozenSet
 from harmony_assets.store.names import load_item_set
 from harmony_assets.store.results import ScoredPair, scored_pairs
@@ -80,7 +83,8 @@ def compare_pairs(
     """
     from harmony_assets.comparisons.changes import Layout, Scores, describe_changes, list_flips
 
-    (first, second), settings = pairs, session.config.regression
+    first, second = _marked_like(session, *pairs), _marked_like(session, *pairs[::-1])
+    settings = session.config.regression
     if problem := mismatch(first, replace(second, item_set_id=first.item_set_id)):
         return problem
     ours = theirs = items = load_item_set(session.store, first.item_set_id)
@@ -121,6 +125,25 @@ def compare_pairs(
     if len(items) < LEAST_IN_COMMON * len(ours) and not compared.regressions:
         return _too_few(first, second, len(items))
     return compared
+
+
+def _marked_like(session: Session, pair: ScoredPair, other: ScoredPair) -> ScoredPair:
+    """The pair with today's marks for its responses, if the other has those and it has an earlier Harmony's.
+
+    So an upgrade in the middle of a training run leaves no gap in its reviews.
+    """
+    store, own, marking = session.store, marking_of(pair.pass_settings), marking_of(other.pass_settings)
+    if not marking or marking.version != MARKING_VERSION or (own and own.version >= marking.version):
+        return pair
+    stored = passes.find_pass(store, pair.pass_id)
+    written = stored and passes.find_pass(store, stored.written_id or stored.id)
+    if not written or (pair.fingerprint, pair.precision) != (other.fingerprint, other.precision):
+        return pair
+    record = marked_pass(written, pair.protocol, pair.fingerprint, marking)
+    record_uses(store, pair.model, pair.benchmark, [record.id])
+    mark_responses(session, record, load_item_set(store, pair.item_set_id))
+    marked = replace(pair, pass_id=record.id, pass_settings=record.settings)
+    return replace(marked, metric=other.metric, accuracy_metric=other.accuracy_metric)
 
 
 def _too_few(first: ScoredPair, second: ScoredPair, common: int) -> str:

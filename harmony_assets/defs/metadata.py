@@ -68,6 +68,7 @@ def of_scores(session: Session, plan: Plan) -> Metadata:
         "ties": sum(mark.tied for mark in marks[plan.accuracy]),
         "truncated": outputs.truncated,
         "unparsed": outputs.unparsed,
+        "cut off": outputs.cut_off,
         "protocol": plan.scores.record.protocol,
         "protocol fingerprint": plan.scores.record.fingerprint,
     }

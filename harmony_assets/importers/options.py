@@ -11,7 +11,10 @@ from harmony_assets.errors import HarmonyError
 
 @dataclass(frozen=True, kw_only=True)
 class LogOptions:
-    metric: str | None = option("The metric that counts as accuracy.")
+    metric: str | None = option(
+        "The metric that counts as accuracy. With math, numeric, exact_match or f1, a table's responses are "
+        "marked if it has no such column."
+    )
     filter: str | None = option("Which of lm-eval's filters, or of Inspect's scorers, to read.")
     model_column: str | None = option("The column that names each row's model, or several with commas.")
     model_columns: tuple[str, ...] | None = option("In a wide table, the models' columns, with commas.")

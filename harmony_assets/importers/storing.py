@@ -14,6 +14,7 @@ from harmony_assets.benchmarks.matching import LoggedItem
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import canonical_json, content_id
 from harmony_assets.importers.logs import Log
+from harmony_assets.models.reasoning import reply_of
 from harmony_assets.pipeline.benchmarks import get_benchmark
 from harmony_assets.pipeline.names import safe_name
 from harmony_assets.pipeline.plan import Pair
@@ -169,4 +170,7 @@ def _scored(item: Item, row: LoggedItem, accuracy: str, parses: bool) -> ScoredI
         name: passes.shared_mark(value, prediction if name == accuracy else None)
         for name, value in row.scores.items()
     }
-    return ScoredItem(marks, likelihoods, response=row.response, parsed=parsed, rationale=row.rationale)
+    cut_off = reply_of(row.response or "") is None
+    return ScoredItem(
+        marks, likelihoods, response=row.response, parsed=parsed, rationale=row.rationale, cut_off=cut_off
+    )

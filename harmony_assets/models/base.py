@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+from harmony_assets.ids import ADDED_LATER
+
 if TYPE_CHECKING:  # `harmony --help` imports this module
     import numpy as np
     from numpy.typing import NDArray
@@ -55,10 +57,12 @@ class Turn:
 
 @dataclass(frozen=True)
 class Generation:
-    """Greedy decoding, up to the first stop string, the end-of-text token or the limit."""
+    """Greedy decoding, up to a stop string after any reasoning, the end-of-text token or the limit."""
 
     stop: tuple[str, ...] = ("\n",)
     max_new_tokens: int = 64
+    # A chat's reply: it also stops at the end of its turn, and the limit gives way to a short context.
+    whole_turn: bool = field(default=False, metadata={ADDED_LATER: True})
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,8 @@ class Prompt:
     chat: tuple[Turn, ...] | None = None  # the turns before a context, which is then the user's last
     unconditional: bool = False  # also score each continuation under an empty context, for PMI
     generation: Generation | None = None  # write on from the one option, whose continuation is empty
+    thinking: bool | None = None  # of a chat's reply; None: as its template has it
+    template_args: tuple[tuple[str, str], ...] = ()  # for the chat template: names, and values as JSON
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,7 @@ class ItemOutput:
     top_probabilities: tuple[float, ...] = ()
     unconditional: tuple[float, ...] = ()  # per option, under an empty context, if that was asked for
     response: str | None = None  # what the model wrote, if it was asked to
+    cut_off: bool = False  # it was still writing when it reached the limit
 
 
 @dataclass(frozen=True)
@@ -127,6 +134,7 @@ class ModelIdentity:
     step: int | None = None  # of its training, as it records it
     named_step: int | None = None  # as its name suggests it
     tokens_seen: int | None = None
+    thinks: bool = False  # its chat template provides for reasoning
     # Entered while its files are read, so that a cache does not evict them.
     hold: Callable[[], AbstractContextManager[object]] = field(default=nullcontext, compare=False)
 

@@ -144,6 +144,11 @@ def _outcome(
         "untested_groups": untested and f"{untested} {BROADER_GROUPS}",
         "truncated": outputs.truncated
         and f"{outputs.truncated:,} of {len(items):,} prompts were too long, and were cut from the left.",
+        "cut_off": outputs.cut_off
+        and f"{outputs.cut_off:,} of {len(items):,} responses are cut off before their end. "
+        + (
+            "The run had too low a limit on tokens." if plan.imported else "--max-new-tokens gives more room."
+        ),
         "unparsed": outputs.unparsed
         and f"No answer could be read from {outputs.unparsed:,} of {len(items):,} responses. They score 0.",
         "skipped_rows": benchmark.skipped and f"Bad rows left out of the file: {len(benchmark.skipped):,}.",
@@ -163,6 +168,7 @@ def _outcome(
         ties=ties,
         truncated=outputs.truncated,
         unparsed=outputs.unparsed,
+        cut_off=outputs.cut_off,
         flags=flags,
         settings=plan.settings,
         method_version=METHOD_VERSION,

@@ -108,7 +108,7 @@ def _with_settings(session: Session, plan: Plan, graph: GraphSettings) -> Plan:
         raise HarmonyError(
             f"The scores of {plan.pair} came without distributions.\nName a stand-in with --subdomains-from."
         )
-    return replace(plan, features=plan.features or plan.scores, text_similarity=None)
+    return replace(plan, features=plan.features or plan.own, text_similarity=None)
 
 
 def _check_reading(plan: Plan) -> None:

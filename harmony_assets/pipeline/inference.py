@@ -10,7 +10,7 @@ from typing import Literal, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from harmony_assets.benchmarks.answers import grade, mark_choices
+from harmony_assets.benchmarks.answers import mark_choices
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.loading import Benchmark
 from harmony_assets.engines import jobs
@@ -18,6 +18,7 @@ from harmony_assets.engines.jobs import BatchResult, Job
 from harmony_assets.errors import HarmonyError
 from harmony_assets.models.base import Batch, ItemOutput, ModelSettings, Prompt
 from harmony_assets.pipeline.leases import passes_of, working_on
+from harmony_assets.pipeline.marks import mark_responses
 from harmony_assets.pipeline.models import find_checkpoint
 from harmony_assets.pipeline.plan import ModelPass, Plan
 from harmony_assets.pipeline.session import Progress, Session
@@ -43,7 +44,10 @@ def run_passes(session: Session, plan: Plan) -> bool:
             run_pass(session, plan.features, plan.benchmark, distributions=True)
         if plan.imported:
             return ran
-        return run_pass(session, plan.scores, plan.benchmark, distributions=session.restore_arrays) or ran
+        ran = run_pass(session, plan.own, plan.benchmark, distributions=session.restore_arrays) or ran
+        if plan.written:
+            mark_responses(session, plan.scores.record, plan.items)
+        return ran
 
 
 def run_pass(
@@ -214,7 +218,7 @@ def _with_cost(record: passes.Pass, shard: list[BatchResult]) -> passes.Pass:
 
 
 def _scored(batches: list[Batch], benchmark: Benchmark, start: int) -> Iterator[passes.ScoredItem]:
-    """Each output, marked against its item, and with a summary of its distribution if it has one."""
+    """Each output, with its choices marked, and with a summary of its distribution if it has one."""
     items = iter(benchmark.items[start:])
     for batch in batches:
         for index, output in enumerate(batch.items):
@@ -233,11 +237,8 @@ def _marked(benchmark: Benchmark, item: Item, output: ItemOutput) -> passes.Scor
     protocol = benchmark.protocol
     if benchmark.spec.is_logged:  # a stand-in's pass, on items that may have no answer key
         return passes.ScoredItem({})
-    if item.answer is None:
-        graded = grade(
-            output.response or "", item.accepted, protocol.answer_pattern, numeric=protocol.numeric
-        )
-        return passes.ScoredItem(graded.marks, response=output.response, parsed=graded.answer)
+    if protocol.generation or item.answer is None:  # `mark_responses` comes later
+        return passes.ScoredItem({}, response=output.response, cut_off=output.cut_off)
     marks = mark_choices(
         output.log_likelihoods, protocol.answers(item), item.answer, output.token_counts, output.unconditional
     )

@@ -29,7 +29,7 @@ def working_on(session: Session, plan: Plan) -> Iterator[None]:
 
 
 def passes_of(plan: Plan) -> list[ModelPass]:
-    return [work for work in (plan.scores, plan.features) if work]
+    return [work for work in (plan.own, plan.features) if work]
 
 
 def _acquire(session: Session, plan: Plan) -> None:
@@ -53,6 +53,7 @@ def _ids(plan: Plan) -> frozenset[str]:
     ids = {
         plan.benchmark.item_set_id,
         plan.item_set_id,
+        plan.scores.id,
         plan.affinity_id,
         plan.clustered_set_id,
         *plan.sets.values(),

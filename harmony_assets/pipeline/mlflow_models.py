@@ -112,7 +112,7 @@ def checkpoint_at(session: Session, uri: str) -> Checkpoint:
 def describe(name: str, source: str | None, checkpoint: ModelIdentity, link: Link) -> Model:
     """The record of a checkpoint, without its progress in training."""
     facts = checkpoint.id, checkpoint.architecture, checkpoint.parameters, checkpoint.revision
-    return Model(name, source, *facts, link=link.write())
+    return Model(name, source, *facts, link=link.write(), thinks=checkpoint.thinks)
 
 
 def remember(session: Session, model: Model) -> Model:

@@ -14,6 +14,7 @@ from harmony_assets.models.base import PASS_VERSION, Capability
 from harmony_assets.models.registry import backend_setting, pass_capabilities
 from harmony_assets.pipeline.benchmarks import get_benchmark, only_imported
 from harmony_assets.pipeline.given_sets import GROUPS, lay_over, named_set, required_groups
+from harmony_assets.pipeline.marks import marked_pass
 from harmony_assets.pipeline.mlflow_models import with_files
 from harmony_assets.pipeline.models import get_model
 from harmony_assets.pipeline.session import Session
@@ -21,7 +22,7 @@ from harmony_assets.pipeline.similarity import similarity_id
 from harmony_assets.records import Model
 from harmony_assets.settings.config import Config
 from harmony_assets.store.names import load_item_set
-from harmony_assets.store.passes import Import, Pass, find_import
+from harmony_assets.store.passes import Import, Pass, find_import, find_pass
 from harmony_assets.store.results import Pointer
 from harmony_assets.store.subdomains import SubdomainSet, group_set_id, has_subdomain_set
 
@@ -68,6 +69,12 @@ class Plan:
     frozen_set: SubdomainSet | None = None  # the named set, laid over these items
     text_similarity: str | None = None  # its id, where the items' text gives the subdomains
     clustering_version: int = CLUSTERING_VERSION
+    written: ModelPass | None = None  # whose responses `scores` marks, where the model writes
+
+    @property
+    def own(self) -> ModelPass:
+        """The pass that the pair's model runs, or that was imported."""
+        return self.written or self.scores
 
     @property
     def item_set_id(self) -> str:
@@ -243,8 +250,11 @@ def _fresh_plan(session: Session, inputs: PairInputs) -> Plan:
         scores, items = ModelPass(model, imported.record), _covered(session, pair, benchmark, imported.record)
     else:
         scores, items = _model_pass(session, model, pair, benchmark), benchmark.items
-        _check_answerable(scores, pair, items)
+        _check_answerable(scores, pair, benchmark)
     plan = Plan(pair, benchmark, session.config, scores, items, imported)
+    if not imported and (marking := benchmark.marking):
+        marked = marked_pass(scores.record, benchmark.protocol.name, benchmark.protocol.fingerprint, marking)
+        plan = replace(plan, written=scores, scores=ModelPass(model, marked))
     if benchmark.spec.subdomains == GROUPS:
         required_groups(pair.benchmark, benchmark.items, benchmark.item_set_id)
         return plan
@@ -267,17 +277,18 @@ def _fresh_plan(session: Session, inputs: PairInputs) -> Plan:
     return replace(plan, features=scores) if "distributions" in scores.capabilities else plan
 
 
-def _check_answerable(scores: ModelPass, pair: Pair, items: tuple[Item, ...]) -> None:
+def _check_answerable(scores: ModelPass, pair: Pair, benchmark: Benchmark) -> None:
     """Refuse a benchmark with a kind of item that the model's back end cannot answer."""
-    if "generate" not in scores.capabilities and any(item.answer is None for item in items):
+    if "generate" not in scores.capabilities and benchmark.protocol.generation:
+        kind = "written answers" if benchmark.protocol.style == "written" else "open-ended items"
         raise HarmonyError(
-            f"{pair.model} cannot write responses, and {pair.benchmark} has open-ended items.\n"
+            f"{pair.model} cannot write responses, and {pair.benchmark} has {kind}.\n"
             "Score it on a multiple-choice benchmark."
         )
-    if "loglikelihood" not in scores.capabilities and any(item.answer is not None for item in items):
+    if "loglikelihood" not in scores.capabilities and not benchmark.protocol.generation:
         raise HarmonyError(
             f"{pair.model} gives no log-likelihoods, and {pair.benchmark} has multiple-choice items.\n"
-            "Score it on an open-ended benchmark."
+            "Give --style written, or score it on an open-ended benchmark."
         )
 
 
@@ -304,8 +315,16 @@ def _model_pass(session: Session, model: Model, pair: Pair, benchmark: Benchmark
             f"{model.name} has stored scores but no weights, so it cannot be run on {pair.benchmark}.\n"
             "Name a model by its folder or its hub id."
         )
-    backend = backend_setting(model.source)
     options, protocol = session.config.model, benchmark.protocol
-    settings = canonical_json({"max_length": options.max_length, "version": PASS_VERSION, **backend})
-    identity = model.checkpoint_id, benchmark.item_set_id, protocol.name, protocol.fingerprint, settings
-    return ModelPass(model, Pass(content_id(*identity, options.precision), *identity, options.precision))
+    settings = {"max_length": options.max_length, "version": PASS_VERSION, **backend_setting(model.source)}
+    if model.thinks and protocol.chat and not protocol.generation:
+        settings["thinking"] = False  # passes without this scored the choices as reasoning
+
+    def record(name: str, fingerprint: str) -> Pass:
+        identity = model.checkpoint_id, benchmark.item_set_id, name, fingerprint, canonical_json(settings)
+        return Pass(content_id(*identity, options.precision), *identity, options.precision)
+
+    # An answer pattern changes no response. But the first release stored the responses under it.
+    whole = record(protocol.name, protocol.fingerprint)
+    shared = benchmark.asking and not find_pass(session.store, whole.id) and record(*benchmark.asking)
+    return ModelPass(model, shared or whole)

@@ -60,7 +60,7 @@ _USED_BY_PAIRS = """
 _NEEDS = """
     SELECT id, unnest([pass_id, subdomain_set_id]) FROM internal.results
     UNION SELECT id, unnest([item_set_id, affinity_id]) FROM internal.subdomain_sets
-    UNION SELECT id, item_set_id FROM internal.passes"""
+    UNION SELECT id, unnest([item_set_id, written_id]) FROM internal.passes"""
 # A graph goes with its pass, unless something that stays needs the graph.
 _MADE_FROM = "SELECT id, pass_id FROM internal.affinities"
 

@@ -32,6 +32,7 @@ class Pass:
     seconds: float = 0.0
     peak_bytes: int | None = None
     peak_device_bytes: int | None = None
+    written_id: str | None = None  # of the pass whose responses this one marks
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,14 @@ class ScoredItem:
     response: str | None = None
     parsed: str | None = None  # the answer that was read from the response
     rationale: str | None = field(default=None, metadata={ADDED_LATER: True})  # a judge's, for the score
+    cut_off: bool = field(default=False, metadata={ADDED_LATER: True})  # the response is unfinished
 
 
 @dataclass(frozen=True)
 class OutputSummary:
     truncated: int
     unparsed: int
+    cut_off: int
     largest_sum_error: float | None  # of a distribution, from 1; None without distributions
 
 
@@ -103,9 +106,19 @@ def marks(store: Store, pass_id: str) -> dict[str, list[Mark]]:
     return dict(sorted(by_metric.items()))
 
 
+def outputs(store: Store, pass_id: str) -> list[ScoredItem]:
+    """What is kept of each item of a pass, without its marks."""
+    query = (
+        "SELECT * EXCLUDE (pass_id, position) FROM internal.item_outputs WHERE pass_id = ? ORDER BY position"
+    )
+    with store.read() as db:
+        return [ScoredItem({}, **row) for row in fetch(db, query, pass_id)]
+
+
 def summarise_outputs(store: Store, pass_id: str) -> OutputSummary:
     query = """SELECT count(*) FILTER (truncated) AS truncated,
                       count(response) FILTER (parsed IS NULL) AS unparsed,
+                      count(*) FILTER (cut_off) AS cut_off,
                       max(abs(probability_sum - 1)) AS largest_sum_error
                FROM internal.item_outputs WHERE pass_id = ?"""
     with store.read() as db:

@@ -27,10 +27,15 @@ _ITEMS = """
 SELECT
     $5 AS model, $6 AS benchmark, item.id AS item_id, "group" AS item_group, subdomain, value AS score,
     coalesce(named.given, part.name) AS subdomain_name, position, passage, question, choices, answer,
-    prediction, tied, truncated, log_likelihoods, x, y, accepted, response, parsed, expected_score, rationale
+    prediction, tied, truncated, log_likelihoods, x, y, accepted, response, parsed, expected_score, rationale,
+    internal.status(accuracy, cut_off, response, parsed) AS status
 FROM (FROM internal.items WHERE item_set_id = $1) item
 JOIN (FROM internal.item_scores WHERE pass_id = $2 AND metric = $3) USING (position)
 JOIN (FROM internal.item_outputs WHERE pass_id = $2) USING (position)
+JOIN (
+    SELECT position, value AS accuracy FROM internal.item_scores
+    WHERE pass_id = $2 AND metric = (SELECT accuracy_metric FROM internal.results WHERE id = $7)
+) USING (position)
 LEFT JOIN (FROM internal.memberships WHERE subdomain_set_id = $4) USING (position)
 LEFT JOIN (FROM internal.subdomains WHERE subdomain_set_id = $4) part ON part.number = subdomain
 LEFT JOIN (FROM internal.names_in_force WHERE benchmark = $6) named ON named.generated = part.name
@@ -61,6 +66,7 @@ class Outcome:
     settings: dict[str, Any]
     method_version: int
     group_stderr: float | None = None
+    cut_off: int = 0
 
 
 @dataclass(frozen=True)

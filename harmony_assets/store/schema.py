@@ -5,6 +5,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection as Connection
 
+from harmony_assets.benchmarks.answers import MARKING_VERSION
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
 
@@ -19,7 +20,7 @@ def views_sql(distributions: str) -> str:
     literal = "'" + distributions.replace("'", "''") + "'"
     files = [_HERE / "views.sql", *sorted(_HERE.parent.glob("*/*/views.sql"))]
     views = "\n".join(path.read_text("utf-8") for path in files)
-    return views.replace("{distributions}", literal)
+    return views.replace("{marking_version}", str(MARKING_VERSION)).replace("{distributions}", literal)
 
 
 def stored_format(db: Connection) -> tuple[int, str | None]:

@@ -19,7 +19,7 @@ _THIS = "model = ? AND benchmark = ? AND result_id = ?"
 # An answer that names no choice is unparsed too, in a pass whose answers, right and wrong, do name choices.
 _OUTPUTS = """
 WITH items AS (
-    SELECT position, value, response, parsed, truncated,
+    SELECT position, value, response, parsed, truncated, cut_off,
            prediction IS NOT NULL OR tied OR coalesce(regexp_full_match(parsed, '[A-Z]'), false) AS chose
     FROM (FROM internal.item_scores WHERE pass_id = $1 AND metric = $2)
     JOIN (FROM internal.item_outputs WHERE pass_id = $1) USING (position)
@@ -28,7 +28,7 @@ WITH items AS (
         AS chooses
     FROM items
 )
-SELECT truncated,
+SELECT truncated, cut_off AND value < 1 AS cut_off,
        value = 0 AND ((response IS NOT NULL AND parsed IS NULL) OR (chooses AND NOT chose)) AS unparsed
 FROM items, pass ORDER BY position
 """
@@ -144,7 +144,7 @@ def item_values(store: Store, pass_id: str, metric: str) -> Floats:
 
 
 def item_faults(store: Store, pass_id: str, accuracy_metric: str) -> dict[str, np.ndarray]:
-    """Which items are `unparsed`, and which `truncated`."""
+    """Which items are `cut_off`, which `unparsed`, and which `truncated`."""
     with store.read() as db:
         columns = db.execute(_OUTPUTS, [pass_id, accuracy_metric]).fetchnumpy()
     return {name: np.asarray(values, dtype=bool) for name, values in columns.items()}

@@ -14,9 +14,25 @@ FROM (
 )
 GROUP BY ALL;
 
+CREATE OR REPLACE MACRO internal.status(accuracy, cut_off, response, parsed) AS CASE
+    WHEN accuracy >= 1 THEN 'right'
+    WHEN cut_off THEN 'cut off'
+    WHEN accuracy > 0 THEN 'partly right'
+    WHEN response IS NOT NULL AND parsed IS NULL THEN 'unparsed'
+    ELSE 'wrong'
+END;
+
 CREATE OR REPLACE VIEW internal.current AS
 SELECT
-    pair.model, pair.benchmark, pair.role, pair.subdomain_source, pair.result_id, result.* EXCLUDE (id),
+    pair.model, pair.benchmark, pair.role, pair.subdomain_source, pair.result_id, result.* EXCLUDE (id) REPLACE (
+        if(pass.precision IS NOT NULL AND regexp_matches(pass.protocol, '^(generate|written)')
+               AND coalesce(pass.settings ->> '$.marking.version', '1') != '{marking_version}',
+           json_merge_patch(result.flags, json_object('old_marks',
+               'An earlier Harmony marked these responses, by rules that have been corrected. '
+               || 'Score the pair again: its stored responses are marked anew.'
+           ))::VARCHAR, result.flags) AS flags
+    ),
+    coalesce(pass.written_id, pass.id) AS model_pass_id,
     pass.checkpoint_id, pass.item_set_id, pass.protocol, pass.fingerprint, pass.precision,
     subdomain_set.k, subdomain_set.stability, subdomain_set.affinity_id,
     coalesce(named.given, subdomain.name) AS weakest_name, subdomain_result.score AS weakest_score,
@@ -87,7 +103,7 @@ SELECT
     c.metrics::JSON AS metrics, c.accuracy_metric, c.metric, c.subdomain_source,
     c.protocol, c.fingerprint, c.precision, c.checkpoint_id AS "checkpoint",
     c.method_version, c.settings::JSON AS settings, c.scored_at, c.private,
-    c.subdomain_verdict, c.subdomain_reason, c.missable_gap
+    c.subdomain_verdict, c.subdomain_reason, c.missable_gap, c.cut_off
 FROM internal.concluded c
 LEFT JOIN internal.current grouped
     ON grouped.model = c.model AND grouped.benchmark = c.benchmark AND grouped.role = 'groups'
@@ -116,10 +132,13 @@ SELECT
     coalesce(named.given, subdomain.name) AS subdomain_name,
     item.position, item.passage, item.question, item.choices, item.answer,
     score.prediction, score.tied, output.truncated, output.log_likelihoods, member.x, member.y,
-    item.accepted, output.response, output.parsed, expected.expected_score, output.rationale
+    item.accepted, output.response, output.parsed, expected.expected_score, output.rationale,
+    internal.status(accuracy.value, output.cut_off, output.response, output.parsed) AS status
 FROM internal.current c
 JOIN internal.items item ON item.item_set_id = c.item_set_id
 JOIN internal.item_scores score ON score.pass_id = c.pass_id AND score.metric = c.metric AND score.position = item.position
+JOIN internal.item_scores accuracy
+    ON accuracy.pass_id = c.pass_id AND accuracy.metric = c.accuracy_metric AND accuracy.position = item.position
 JOIN internal.item_outputs output ON output.pass_id = c.pass_id AND output.position = item.position
 LEFT JOIN internal.memberships member ON member.subdomain_set_id = c.subdomain_set_id AND member.position = item.position
 LEFT JOIN internal.subdomains subdomain ON subdomain.subdomain_set_id = c.subdomain_set_id AND subdomain.number = member.subdomain
@@ -167,10 +186,12 @@ JOIN internal.items other ON other.item_set_id = c.item_set_id AND other.positio
 WHERE c.role = 'main';
 
 CREATE OR REPLACE VIEW internal.predicted_items AS
-SELECT c.model, c.benchmark, c.pass_id, c.n, item.position, item.id AS item_id, output.top_tokens, output.top_probabilities
+SELECT
+    c.model, c.benchmark, c.model_pass_id AS pass_id, c.n, item.position, item.id AS item_id,
+    output.top_tokens, output.top_probabilities
 FROM internal.current c
 JOIN internal.items item ON item.item_set_id = c.item_set_id
-JOIN internal.item_outputs output ON output.pass_id = c.pass_id AND output.position = item.position
+JOIN internal.item_outputs output ON output.pass_id = c.model_pass_id AND output.position = item.position
 WHERE c.role = 'main' AND output.probability_sum IS NOT NULL;
 
 CREATE OR REPLACE VIEW top_tokens AS

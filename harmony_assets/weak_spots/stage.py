@@ -217,6 +217,7 @@ def _search(session: Session, pair: SearchInputs, voters: Voters, others: list[A
             graph = sparse.csr_array((weights, (rows, columns)), shape=(pair.n, pair.n))
         places = places_in(store, pair.item_set_id, voters.item_set_id)
     faults: dict[Cause, np.ndarray] = {
+        "cut-off replies": outputs["cut_off"],
         "unparsed answers": outputs["unparsed"],
         "cut-off prompts": outputs["truncated"],
     }

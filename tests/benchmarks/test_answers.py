@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harmony_assets.benchmarks.answers import grade, is_number
+from harmony_assets.benchmarks.answers import grade
+from harmony_assets.benchmarks.marking.numbers import is_number
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 

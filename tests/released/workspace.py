@@ -9,12 +9,14 @@ from pathlib import Path
 import duckdb
 
 ARCHIVE = Path(__file__).with_name("workspace-1.tar.xz")
+# The same, of `parrot` on `sums.jsonl`: as it is, and with an answer pattern.
+WRITTEN = Path(__file__).with_name("written-1.tar.xz")
 MADE_IN = "/tmp/released"
 
 
-def unpack(folder: Path, *, store: bool) -> None:
-    """Put `tiny` and `quiz.jsonl` in `folder`, and `home` too if `store`, as though they were made there."""
-    with tarfile.open(ARCHIVE) as archive:
+def unpack(folder: Path, *, store: bool, source: Path = ARCHIVE) -> None:
+    """Put the model and its quiz in `folder`, and `home` too if `store`, as though they were made there."""
+    with tarfile.open(source) as archive:
         members = [member for member in archive if store or not member.name.startswith("home")]
         archive.extractall(folder, members, filter="data")
     if store:

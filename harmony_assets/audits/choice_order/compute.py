@@ -173,7 +173,7 @@ def _key_sentence(key: Bias, count: int) -> str:
 
 
 def _protocol_notes(sample: Sample) -> list[str]:
-    if sample.protocol.style == "lettered":
+    if sample.protocol.style in ("lettered", "written"):
         return []
     return [_LISTED if "{choices}" in sample.protocol.template else _SEPARATE]
 

@@ -27,7 +27,9 @@ def _variants(sample: Sample) -> list[Variant]:
     protocols = formats(own, items)
     if own.style == "lettered":
         protocols[_SEPARATELY] = scored_separately(own)
-    elif all(0 < len(item.choices) <= len(ascii_uppercase) for item in (*items, *own.examples)):
+    elif not own.generation and all(
+        len(item.choices) <= len(ascii_uppercase) for item in (*items, *own.examples)
+    ):
         protocols[_TOGETHER] = shown_together(own)
     return [Variant(name, protocol, items) for name, protocol in protocols.items()]
 

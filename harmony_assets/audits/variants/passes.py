@@ -25,6 +25,7 @@ from harmony_assets.ids import content_id
 from harmony_assets.method.arrays import Floats, Ints
 from harmony_assets.models.base import PASS_VERSION
 from harmony_assets.pipeline.inference import run_pass
+from harmony_assets.pipeline.marks import mark_responses, marked_pass, marking_of
 from harmony_assets.pipeline.models import find_checkpoint, get_model
 from harmony_assets.pipeline.plan import ModelPass
 from harmony_assets.records import Model
@@ -195,9 +196,10 @@ class Sample:
             session.store, pair.benchmark
         )
         version = json.loads(pair.pass_settings)["version"]
-        if benchmark.protocol.fingerprint != pair.fingerprint or version != PASS_VERSION:
+        now = benchmark.protocol.fingerprint, benchmark.marking, PASS_VERSION
+        if now != (pair.fingerprint, marking_of(pair.pass_settings), version):
             raise HarmonyError(
-                f"{pair.benchmark} is no longer asked as it was when {pair.model} was scored.\n"
+                f"{pair.benchmark} is no longer asked or marked as it was when {pair.model} was scored.\n"
                 "Score it again, and then audit it."
             )
         return benchmark
@@ -209,16 +211,21 @@ class Sample:
     def _run(self, variant: Variant) -> None:
         session, pair, own, protocol = self.subject.session, self.subject.pair, self.record, variant.protocol
         model, benchmark = self.model, replace(self._benchmark, items=variant.items, protocol=protocol)
-        identity = own.checkpoint_id, benchmark.item_set_id, protocol.name, protocol.fingerprint, own.settings
+        settings = (find_pass(session.store, own.written_id or own.id) or own).settings
+        identity = own.checkpoint_id, benchmark.item_set_id, protocol.name, protocol.fingerprint, settings
         # Apart from the pass that a pair with these very items would have, since that one has distributions.
         record = Pass(content_id("derived", *identity, own.precision), *identity, own.precision)
-        ids = (record.id, benchmark.item_set_id)
+        marking = benchmark.marking
+        marks = marking and marked_pass(record, protocol.name, protocol.fingerprint, marking)
+        ids = (record.id, benchmark.item_set_id, *([marks.id] if marks else []))
         claim = claim_name(model=pair.model, benchmark=pair.benchmark)
         with session.store.hold(claim, *ids):
             with session.store.transaction():
                 record_uses(session.store, pair.model, pair.benchmark, ids)
                 names.save_item_set(session.store, benchmark.item_set_id, variant.items)
             run_pass(session, ModelPass(model, record), benchmark, distributions=False, derived=variant.name)
+            if marks:
+                mark_responses(session, marks, variant.items)
 
     @cached_property
     def model(self) -> Model:

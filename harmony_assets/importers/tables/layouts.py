@@ -14,6 +14,7 @@ from harmony_assets.importers.tables import reshaping
 from harmony_assets.importers.tables.building import long_logs, marked_logs, wide_logs, with_samples
 from harmony_assets.importers.tables.columns import FILE_OPTIONS, Columns, UnclearResults, read_columns
 from harmony_assets.importers.tables.predictions import looks_like_key
+from harmony_assets.importers.tables.responses import asks_for_marks, response_logs
 from harmony_assets.importers.tables.roles import (
     METRIC,
     Roles,
@@ -63,6 +64,8 @@ def column_logs(columns: Columns, options: LogOptions) -> list[Log]:
     if models:
         labels = _like_key(columns, roles, models) == models and not _with_scores(columns, models, lists=True)
         return wide_logs(columns, roles, models, options, predicted=labels or len(predictors) > 1)
+    if asks_for_marks(columns, roles, metrics, options):
+        return response_logs(columns, roles, metrics, options)
     if metrics and columns.fields >= set(metrics.values()) and not (options.score_column or options.metric):
         _check_no_outer_verdicts(columns, roles, metrics, options)
     if metrics or ("value" in map(plain, columns.outer) and first_named(columns.outer, METRIC)):
@@ -174,6 +177,8 @@ def _without_scores(columns: Columns, roles: Roles) -> NotALog:
     ways = []
     if scores := _with_scores(columns, free, lists=True):
         ways.append(f"Give --score-column one or more of: {some(scores, _LISTED)}.")
+    if {"answer", "response"} <= roles.keys():
+        ways.append("To mark the responses, give --metric math, numeric, exact_match or f1.")
     if "answer" in roles:
         rest = [name for name in (roles.get("response"), *free) if name and name not in scores] or free
         if listed := some(rest, _LISTED):

@@ -85,7 +85,7 @@ class CausalPass:
             for item, scores in zip(items, totals.log_likelihoods, strict=True)
         ]
         for index, response in enumerate(responses):
-            outputs[index] = replace(outputs[index], response=response.text)
+            outputs[index] = replace(outputs[index], response=response.text, cut_off=response.cut_off)
         # In rows of their own, so that asking for them changes no other bit.
         if bare := {index: item.unconditional for index, item in enumerate(items) if item.unconditional}:
             more = self._score(list(bare.values()))

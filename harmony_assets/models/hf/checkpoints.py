@@ -17,6 +17,7 @@ from harmony_assets.models.base import ModelIdentity, ModelSettings
 from harmony_assets.models.hf import files
 from harmony_assets.models.hf.files import FilePolicy, Layout, read_layout
 from harmony_assets.models.progress import step_in_name, trainer_progress
+from harmony_assets.models.reasoning import provides_for_reasoning
 
 if TYPE_CHECKING:
     from harmony_assets.models.hf.hub import Tokenizer
@@ -157,6 +158,7 @@ def _identify(layout: Layout, policy: FilePolicy, digests: Path, source: str) ->
         step=step,
         named_step=step_in_name(str(layout.main).partition("@")[2] if on_hub else main.name),
         tokens_seen=tokens_seen,
+        thinks=provides_for_reasoning(files.chat_template(tokenizer.folder, source)),
     )
 
 

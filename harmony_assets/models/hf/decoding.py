@@ -1,13 +1,14 @@
 """Greedy decoding: when a response is done, and writing many as one growing tree or one plainly."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from harmony_assets.models import reasoning
 from harmony_assets.models.base import Generation
 from harmony_assets.models.hf import attention, forward
 from harmony_assets.models.hf.attention import Branches, Past, past_length
@@ -20,17 +21,28 @@ class NotFiniteError(Exception):
     """The model gave NaN or an infinite score. The argument is the item's id."""
 
 
+@dataclass(frozen=True)
+class Reply(Generation):
+    """How a chat's reply is written, once the template has been applied."""
+
+    opened: str = ""  # the block of reasoning that the template opens, with which the response is stored
+
+
 @dataclass
 class Response:
     """What a model has written so far for one item, and whether it is done."""
 
     item_id: str
-    limit: int
-    stops: tuple[str, ...]
+    generation: Generation
     ends: frozenset[int]
-    tokenizer: Any
+    spell: Callable[[list[int]], str]
     tokens: list[int] = field(default_factory=list)
     done: bool = False
+    cut_off: bool = False
+
+    @property
+    def limit(self) -> int:
+        return self.generation.max_new_tokens
 
     def add(self, token: int | None) -> None:
         if token is None:
@@ -40,18 +52,25 @@ class Response:
             return
         self.tokens.append(token)
         # A stop string has no more tokens than bytes, so the response need not be spelt out at each step.
-        recent = self.tokens[-max((len(stop.encode()) for stop in self.stops), default=0) - 2 :]
-        stopped = self._cut(recent)[1] and self._cut(self.tokens)[1]
-        self.done = stopped or len(self.tokens) >= self.limit
+        stops = self.generation.stop
+        recent = self.spell(self.tokens[-max((len(stop.encode()) for stop in stops), default=0) - 2 :])
+        stopped = any(stop in recent for stop in stops) and self._cut()[1]
+        self.cut_off = not stopped and len(self.tokens) >= self.limit
+        self.done = stopped or self.cut_off
 
     @property
     def text(self) -> str:
-        return self._cut(self.tokens)[0]
+        return self._cut()[0]
 
-    def _cut(self, tokens: list[int]) -> tuple[str, bool]:
-        """The tokens' text up to its first stop string, and whether it has one."""
-        text = self.tokenizer.decode(tokens, skip_special_tokens=True)
-        cuts = [at for stop in self.stops if (at := text.find(stop)) >= 0]
+    def _cut(self) -> tuple[str, bool]:
+        """The text up to the first stop string in its reply, and whether it has one."""
+        generation = self.generation
+        text = (generation.opened if isinstance(generation, Reply) else "") + self.spell(self.tokens)
+        if (start := reasoning.reply_start(text)) is None:
+            return text, False
+        if start or generation.whole_turn:  # such a reply may well begin with a line break
+            start = len(text) - len(text[start:].lstrip())
+        cuts = [at for stop in generation.stop if (at := text.find(stop, start)) >= 0]
         return text[: min(cuts, default=None)], bool(cuts)
 
 
@@ -72,12 +91,22 @@ class Stopping:
         # Special tokens are left out of the text, so a stop string that is one would never be found there.
         ends = self._ends | {self._special[stop] for stop in generation.stop if stop in self._special}
         stops = tuple(filter(None, generation.stop))
-        return Response(item_id, generation.max_new_tokens, stops, ends, self._tokenizer)
+        return Response(item_id, replace(generation, stop=stops), ends, self._spell)
+
+    def _spell(self, tokens: list[int]) -> str:
+        """The tokens' text, without the special ones but for those that mark reasoning."""
+        if len(self._hidden) == len(self._special):
+            return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
+        return str(self._tokenizer.decode([token for token in tokens if token not in self._hidden]))
 
     @cached_property
     def _special(self) -> dict[str, int]:
         added = getattr(self._tokenizer, "added_tokens_decoder", {})
         return {token.content: number for number, token in added.items() if token.special}
+
+    @cached_property
+    def _hidden(self) -> set[int]:
+        return {number for token, number in self._special.items() if token not in reasoning.TOKENS}
 
 
 def likeliest(logits: Tensor) -> list[int | None]:

@@ -190,16 +190,19 @@ class Encoder:
 
     def _to_continue(self, prompt: Prompt, generation: Generation, opening: str) -> EncodedItem:
         """Encode a prompt to write on from, cut from the left to leave room for the response."""
+        option = prompt.options[0]
+        bare, own = self._tokeniser.with_own(option.context, option.own, opening)
+        lead = self._lead_for(bare) or (() if bare else self._known((self._opener,), prompt.item_id))
+        tokens = lead + bare
+        if generation.whole_turn:  # it gets what the prompt leaves, and at least a quarter of the context
+            left = max(self._max_length - len(tokens), self._max_length // 4, 1)
+            generation = replace(generation, max_new_tokens=min(generation.max_new_tokens, left))
         window = self._max_length - generation.max_new_tokens
         if window < 2:
             raise HarmonyError(
                 f"{generation.max_new_tokens} new tokens leave no room for a prompt in the model's "
                 f"{self._max_length}.\nGive a lower --max-new-tokens."
             )
-        option = prompt.options[0]
-        bare, own = self._tokeniser.with_own(option.context, option.own, opening)
-        lead = self._lead_for(bare) or (() if bare else self._known((self._opener,), prompt.item_id))
-        tokens = lead + bare
         keep, cut = self._kept(tokens, window), max(len(tokens) - window, 0)
         tokens = tokens[:keep] + tokens[keep + cut :]
         kept = [at for position in own if (at := position + len(lead) - cut) >= (keep if cut else 0)]

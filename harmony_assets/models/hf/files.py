@@ -86,6 +86,14 @@ def further_end_tokens(folder: Path, config: dict[str, Any], source: str) -> lis
     return sorted(named - usual - {"None"})
 
 
+def chat_template(folder: Path, source: str) -> str:
+    """The text of the tokenizer's chat templates, read without loading it. Empty if it has none."""
+    if (apart := folder / "chat_template.jinja").is_file():
+        return apart.read_text("utf-8", errors="replace")
+    settings = folder / "tokenizer_config.json"
+    return str(read_json(settings, source).get("chat_template") or "") if settings.is_file() else ""
+
+
 def require_config(names: Collection[str], source: str) -> None:
     """Refuse what is not a whole transformers model."""
     if CONFIG not in names:

@@ -1,7 +1,7 @@
 """The pass of an encoder-decoder model: what its encoder reads, and what its decoder is made to say."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -45,6 +45,10 @@ class Seq2SeqEncoder:
     def encode(self, prompt: Prompt) -> Seq2SeqItem:
         reading = self._reading(own_text(prompt))
         if generation := prompt.generation:
+            if generation.whole_turn:
+                generation = replace(
+                    generation, max_new_tokens=min(generation.max_new_tokens, self._max_length)
+                )
             if generation.max_new_tokens > self._max_length:
                 raise HarmonyError(
                     f"{generation.max_new_tokens} new tokens are more than the model's {self._max_length}.\n"
@@ -159,6 +163,7 @@ class Seq2SeqPass:
                 truncated=item.truncated,
                 unconditional=tuple(scores[item.options :].tolist()),
                 response=responses[index].text if index in responses else None,
+                cut_off=index in responses and responses[index].cut_off,
             )
             for index, (item, scores) in enumerate(zip(items, totals.log_likelihoods, strict=True))
         )

@@ -83,3 +83,9 @@ CREATE TABLE internal.former_reviews (
 );
 
 ALTER TABLE internal.findings ADD COLUMN refusal VARCHAR; -- the places in MLflow that refused them, a line each
+
+-- Marks are a pass of their own, made from the pass in which the model wrote the responses.
+ALTER TABLE internal.passes ADD COLUMN written_id VARCHAR;
+ALTER TABLE internal.item_outputs ADD COLUMN cut_off BOOLEAN DEFAULT false;
+ALTER TABLE internal.results ADD COLUMN cut_off INTEGER DEFAULT 0;
+ALTER TABLE internal.models ADD COLUMN thinks BOOLEAN DEFAULT false;

@@ -42,7 +42,8 @@ def load(items_file, **_):
 def mark(doc, results):
     from harmony_assets.benchmarks.answers import grade
 
-    marks = grade(results[0], doc["accepted"], doc["pattern"], numeric=doc["numeric"]).marks
+    math = doc["metric"] == "math"
+    marks = grade(results[0], doc["accepted"], doc["pattern"], numeric=doc["numeric"], math=math).marks
     return {doc["metric"]: marks[doc["metric"]].value}
 '''
 
@@ -93,7 +94,8 @@ def _runnable(
     benchmark = names.stored_benchmark(results.store, results.benchmark)
     protocol, accuracy = benchmark.protocol, benchmark.accuracy
     answered = (
-        item.accepted if protocol.generation else item.choices and item.answer is not None for item in kept
+        item.accepted if protocol.style == "generate" else item.choices and item.answer is not None
+        for item in kept
     )
     if not (all(answered) and any(item.question for item in kept)):
         why = "The imported logs lack questions or answers, so there is no file to run: use the list of ids."
@@ -172,6 +174,10 @@ def lm_eval_skip_reason(protocol: Protocol, accuracy: str) -> str | None:
     """Why a task for lm-eval could not give the same accuracy. None if it can."""
     if protocol.chat and (protocol.shots or protocol.system or protocol.description):
         return "a chat with a system message or examples cannot be written out as one prompt"
+    if protocol.thinking is not None or protocol.template_args or protocol.style == "written":
+        return (
+            "thinking, a chat template's arguments and choices that are answered in writing are not exported"
+        )
     if not protocol.generation and accuracy not in (("acc",) if protocol.style == "blank" else _METRICS):
         return f"it has no {accuracy} for such items"
     return None
@@ -221,7 +227,8 @@ def _task_type(protocol: Protocol) -> dict[str, Any]:
 def _task_row(item: Item, protocol: Protocol, delimiter: str, accuracy: str) -> dict[str, object]:
     options = protocol.render(item).options
     if protocol.generation:
-        marking = {"pattern": protocol.answer_pattern, "numeric": protocol.numeric, "metric": accuracy}
+        numeric = protocol.numeric or accuracy == "numeric"
+        marking = {"pattern": protocol.answer_pattern, "numeric": numeric, "metric": accuracy}
         return {"prompt": options[0].context, "accepted": item.accepted, **marking}
     if protocol.style == "blank":
         ending = options[0].continuation.removeprefix(delimiter)

@@ -166,7 +166,7 @@ def find_source(session: Session, plan: Plan, known: KnownStructure, name: str) 
         if plan.features is None and "distributions" not in plan.scores.capabilities:
             origin = "were imported" if plan.imported else "came without distributions and"
             raise HarmonyError(f"The scores {origin} without a stand-in. See `--subdomains-from`.")
-        identity = (plan.features or plan.scores).id
+        identity = (plan.features or plan.own).id
         return Source(identity, graph, None, lambda: pair_divergences(session, plan, graph, known.positions))
     if not all(item.question for item in known.items):
         raise HarmonyError("The items were imported without their text.")
