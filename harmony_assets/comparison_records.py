@@ -67,6 +67,7 @@ class BenchmarkComparison:
     left_out: int = 0  # items that only one of the two has, or that were edited
     groups: tuple[Change, ...] = ()  # those that came with the data
     weak_spots: tuple[Change, ...] = ()  # the baseline's
+    bits_per_byte: tuple[float, float] | None = None  # the baseline's and the candidate's; lower is better
 
     @property
     def parts(self) -> list[Change]:
@@ -226,7 +227,9 @@ def _drop(change: Change, compared: BenchmarkComparison) -> str:
     where = places.get(change.kind, f"the {change.kind} {part}")
     holders = [group for group in compared.groups if group.number == change.mostly_in_group]
     mostly = "".join(f', mostly in the group "{group.name}" {_scores(group)}' for group in holders)
-    return f"{where} fell {-100 * change.difference:.1f} points {_scores(change)}{mostly}"
+    bits = compared.metric == "p_byte" and change.kind == "overall" and compared.bits_per_byte
+    rise = ", from {:.3f} to {:.3f} bits per byte".format(*bits) if bits else ""
+    return f"{where} fell {-100 * change.difference:.1f} points {_scores(change)}{rise}{mostly}"
 
 
 def _scores(change: Change) -> str:

@@ -119,6 +119,7 @@ class Result:
     missable_gap: float | None = None  # a smaller weakness, on a tenth of the items, could have gone unseen
     spots_skipped: str | None = None  # why no weak spots were looked for
     cut_off: int = 0  # responses that ran out of tokens, or whose reasoning never ends
+    stderr_floor: float | None = None  # what endless samples would leave of `stderr`, where there are several
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` accepts."""

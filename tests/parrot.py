@@ -31,14 +31,14 @@ CHANNELS = (
 _SPECIAL = ("<|im_start|>", "<|im_end|>", "<|start|>", "<|end|>", "<|channel|>", "<|message|>", "<|return|>")
 
 
-def parrot(folder, replies, template=PLAIN):
+def parrot(folder, replies, template=PLAIN, context=512):
     """Save a model that answers each question with its reply: a text, or a list of tokens.
 
     A token has one successor, so no token may stand in two places, but for the last of a reply.
     """
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
     core = Tokenizer(models.BPE({letter: number for number, letter in enumerate(alphabet)}, []))
-    core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.Fuse()
+    core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=core, bos_token="<s>", eos_token="</s>")
     tokenizer.add_tokens([AddedToken(token, special=True) for token in _SPECIAL], special_tokens=True)
     chains = [
@@ -56,7 +56,7 @@ def parrot(folder, replies, template=PLAIN):
         intermediate_size=8,
         num_hidden_layers=1,
         num_attention_heads=1,
-        max_position_embeddings=512,
+        max_position_embeddings=context,
         tie_word_embeddings=False,
         bos_token_id=tokenizer.bos_token_id,
         eos_token_id=tokenizer.eos_token_id,

@@ -18,7 +18,7 @@ def conditions(pair: ScoredPair) -> dict[str, tuple[object, str]]:
             str(settings.get("max_length") or "the model's"),
         ),
         "ways of marking": (
-            settings.get("marking"),
+            json.dumps(settings.get("marking")),
             f"version {settings.get('marking', {}).get('version', 1)}",
         ),
         "versions of the pass": (settings.get("version"), str(settings.get("version", "unknown"))),

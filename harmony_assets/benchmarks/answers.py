@@ -3,9 +3,11 @@
 Tasks that were exported for lm-eval import `grade` from here, so it may not move.
 """
 
+import pkgutil
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from math import exp
+from dataclasses import dataclass, field, replace
+from math import exp, log
 from string import ascii_uppercase
 
 from harmony_assets.benchmarks.items import Item
@@ -14,11 +16,20 @@ from harmony_assets.benchmarks.marking.finding import last_match
 from harmony_assets.benchmarks.marking.letters import final_choice
 from harmony_assets.benchmarks.marking.maths import equivalent, final_formula, key_formula
 from harmony_assets.benchmarks.marking.numbers import final_number
+from harmony_assets.ids import ADDED_LATER
 from harmony_assets.models.reasoning import reply_of
 
 CHOICE_METRICS = ("acc", "acc_norm", "acc_bytes", "acc_tokens", "acc_pmi", "p_correct")
 OPEN_METRICS = ("exact_match", "f1", "numeric", "math")
-METRICS = (*CHOICE_METRICS, *OPEN_METRICS)
+BITS, P_BYTE = "bits_per_byte", "p_byte"
+MAJORITY, PASS_AT = "majority_vote", "pass_at_{}"
+METRICS = (*CHOICE_METRICS, *OPEN_METRICS, BITS)
+# Benchmarks' own rules, by what stands before any colon in a protocol's `marker`. Each is a function of the
+# whole marker, the reply and the item, and returns the answer that it read and a score for each metric.
+MARKERS = {
+    "ifeval": "harmony_assets.benchmarks.instructions:mark",
+    "lm-eval": "harmony_assets.benchmarks.lm_eval_tasks.marking:mark",
+}
 MARKING_VERSION = 2  # raise it whenever the same response would get another mark
 
 
@@ -37,6 +48,27 @@ class Graded:
 
     answer: str | None  # what was read from the response; None if nothing could be
     marks: dict[str, Mark]
+    rationale: str | None = None  # a judge's
+    failure: str | None = None  # why a scorer gave no marks
+
+
+def measured_on(metric: str) -> str:
+    """The score from 0 to 1 that stands for a metric in every test: for bits per byte, 2 to their minus."""
+    return P_BYTE if metric == BITS else metric
+
+
+def is_of_samples(metric: str) -> bool:
+    return metric == MAJORITY or re.fullmatch(PASS_AT.format("[0-9]+"), metric) is not None
+
+
+def mark_bits(log_likelihood: float, text: str) -> dict[str, Mark]:
+    """The right answer's bits per byte, and the probability that it is given per byte.
+
+    >>> [mark.value for mark in mark_bits(log(1 / 16), "é").values()]
+    [2.0, 0.25]
+    """
+    bits = max(0.0, -log_likelihood / log(2) / max(1, len(text.encode())))
+    return {BITS: Mark(bits), P_BYTE: Mark(2**-bits)}
 
 
 def mark_choices(
@@ -84,8 +116,17 @@ class Marking:
     numeric: bool = False
     math: bool = False
     version: int = MARKING_VERSION
+    marker: str = field(default="", metadata={ADDED_LATER: True})
+    scorer: str = field(default="", metadata={ADDED_LATER: True})
+    samples: int = field(default=1, metadata={ADDED_LATER: True})
+    accuracy: str = field(default="", metadata={ADDED_LATER: True})  # by which several samples are counted
 
     def mark(self, response: str, item: Item) -> Graded:
+        """Mark a response by the benchmark's own rules, or else against the item's answer key."""
+        if self.marker:
+            rules = pkgutil.resolve_name(MARKERS[self.marker.partition(":")[0]])
+            answer, values = rules(self.marker, reply_of(response) or "", item)
+            return Graded(answer, {name: Mark(float(value)) for name, value in values.items()})
         if item.answer is None:
             return grade(response, item.accepted, self.pattern, numeric=self.numeric, math=self.math)
         choice = final_choice(_reply(response, self.pattern), item.choices)
@@ -116,6 +157,15 @@ def grade(
         values["math"] = float(bool(same))
     text = {"exact_match": float(words.exact_match(answer, accepted)), "f1": words.f1(answer, accepted)}
     return Graded(answer or None, {name: Mark(value) for name, value in (text | values).items()})
+
+
+def same_answers(metric: str, one: str, other: str) -> bool:
+    """Whether two answers that were read from responses count as one in a vote."""
+    if metric == "math":
+        return bool(equivalent(one, other))
+    if metric == "numeric" and (first := final_number(one)) and (second := final_number(other)):
+        return first.value is not None and first.value == second.value
+    return words.exact_match(one, [other])
 
 
 def _reply(response: str, pattern: str | None) -> str:

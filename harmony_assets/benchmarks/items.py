@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
-from harmony_assets.ids import content_id
+from harmony_assets.ids import ADDED_LATER, content_id
 
 _SMALL_FAMILY = 5
 
@@ -23,6 +23,7 @@ class Item:
     family: str | None = None  # shared by items that were sampled together
     accepted: tuple[str, ...] = ()  # an open-ended item's right answers
     solution: str = ""  # what follows it as a few-shot example; by default its first accepted answer
+    details: str = field(default="", metadata={ADDED_LATER: True})  # JSON, for its benchmark's own rules
 
     def asks_the_same_as(self, other: "Item") -> bool:
         """Whether both have the same question, passage and choices, in any order."""

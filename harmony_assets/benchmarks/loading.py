@@ -6,7 +6,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from harmony_assets.benchmarks.answers import CHOICE_METRICS, OPEN_METRICS, Marking
+from harmony_assets.benchmarks.answers import (
+    BITS,
+    CHOICE_METRICS,
+    MAJORITY,
+    METRICS,
+    OPEN_METRICS,
+    P_BYTE,
+    PASS_AT,
+    Marking,
+    is_of_samples,
+    measured_on,
+)
 from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
 from harmony_assets.benchmarks.columns.reading import Reading, read_benchmark, read_rows
 from harmony_assets.benchmarks.columns.solutions import after_hashes, boxed
@@ -24,6 +35,7 @@ from harmony_assets.benchmarks.protocols import (
     Protocol,
     changed_protocol,
     default_protocol,
+    for_reference,
     with_examples,
 )
 from harmony_assets.benchmarks.spec import HUB_PREFIX, BenchmarkSpec, is_exported, protocol_file, slugify
@@ -31,6 +43,7 @@ from harmony_assets.benchmarks.tags import Tagging, Tags, choose_tags
 from harmony_assets.benchmarks.unused import unused_notes, unused_options
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import ADDED_LATER, canonical_json, content_id, list_id
+from harmony_assets.method.samples import reported_ks
 from harmony_assets.tabular.table import plain, quoted
 
 _LONGEST_REPLY = 8  # characters to a token, at most
@@ -49,17 +62,23 @@ class Benchmark:
     skipped: tuple[str, ...] = ()  # the rows that were left out, and why
     tags: Tags = field(default_factory=dict, compare=False, repr=False, metadata={ADDED_LATER: True})
     unused: Unused = field(default_factory=dict, compare=False, metadata={ADDED_LATER: True})
-    # The name and fingerprint that the protocol has without the user's answer pattern, if there is one.
+    # The protocol's name and fingerprint without what changes no response, where it has any such option.
     asking: tuple[str, str] | None = field(default=None, metadata={ADDED_LATER: True})
 
     @property
     def marking(self) -> Marking | None:
         """How its responses are marked. None if the model writes none."""
-        if not self.protocol.generation:
+        protocol, metrics = self.protocol, (self.accuracy, self.metric)
+        if not protocol.generation:
             return None
-        metrics = self.accuracy, self.metric
         return Marking(
-            self.protocol.answer_pattern, self.protocol.numeric or "numeric" in metrics, "math" in metrics
+            protocol.answer_pattern,
+            protocol.numeric or "numeric" in metrics,
+            "math" in metrics,
+            marker=protocol.marker,
+            scorer=protocol.scorer,
+            samples=protocol.samples,
+            accuracy=self.accuracy if protocol.samples > 1 else "",
         )
 
     @cached_property
@@ -83,27 +102,33 @@ def load_benchmark(spec: BenchmarkSpec, mirror: Path | None = None) -> Benchmark
         return _exported(spec)
     entry, reading = CATALOG.get(spec.dataset), _read(spec, spec.split, mirror)
     usual, accuracy = (entry.protocol, entry.accuracy) if entry else _by_shape(reading, spec)
-    protocol = changed_protocol(usual, spec, reading.items)
+    protocol = changed_protocol(usual, spec, reading.items, spec.seed or 0)
     chosen = _of_subjects(reading.items, spec)
+    _check_markable(spec, protocol, chosen)
     pool = _examples(spec, reading, mirror) if protocol.shots else None
     if pool:
         protocol = with_examples(protocol, pool.items, chosen, spec.shot_seed or 0)
     _check_metric(spec, protocol, chosen)
-    accuracy, asking = _accuracy(spec, accuracy), None
+    accuracy = _accuracy(spec, accuracy)
+    if spec.metric == BITS and protocol.style == "generate":
+        protocol, accuracy = for_reference(protocol, spec), P_BYTE
+    bare = replace(protocol, samples=1, scorer="")
     if spec.answer_pattern is not None:
-        bare = changed_protocol(usual, replace(spec, answer_pattern=None), reading.items)
-        bare = replace(protocol, answer_pattern=bare.answer_pattern, custom=bare.custom)
-        asking = bare.name, bare.fingerprint
+        unpatterned = changed_protocol(usual, replace(spec, answer_pattern=None), reading.items)
+        bare = replace(bare, answer_pattern=unpatterned.answer_pattern, custom=unpatterned.custom)
+    asking = None if bare == protocol else (bare.name, bare.fingerprint)
     items = tuple(sample(chosen, spec.limit, spec.seed or 0))
     tagging = _tagging(spec, reading)
     unused = unused_options(spec, reading, pool)
     doubts = *_prompt_doubts(spec, reading, protocol, items), *_answer_doubts(spec, protocol, accuracy, items)
     notes = (*reading.notes, *tagging.notes, *doubts, *unused_notes(unused))
-    metric, tags = spec.metric or accuracy, tagging.tags(items)
+    metric, tags = measured_on(spec.metric or accuracy), tagging.tags(items)
     return Benchmark(spec, items, protocol, accuracy, metric, notes, reading.skipped, tags, unused, asking)
 
 
 def _accuracy(spec: BenchmarkSpec, usual: str) -> str:
+    if spec.scorer:
+        return spec.scorer
     if spec.normalise:
         return NORMALISED_METRICS[spec.normalise]
     if spec.style == "written":
@@ -132,6 +157,8 @@ def _answer_doubts(
 ) -> Iterator[str]:
     """Notes on how a file's open-ended answers are compared, and on those that the model cannot write."""
     if spec.dataset in CATALOG or protocol.style != "generate" or not (writing := protocol.generation):
+        return
+    if protocol.scorer:
         return
     if accuracy == "numeric" and not (protocol.numeric or spec.metric):
         yield "The answers are numbers with units, and only the numbers are compared."
@@ -180,8 +207,10 @@ def _tagging(spec: BenchmarkSpec, reading: Reading) -> Tagging:
 
 def _exported(spec: BenchmarkSpec) -> Benchmark:
     whole, tags, asked = read_exported(spec)
-    metric = spec.metric or asked.metric
-    _check_metric(replace(spec, metric=metric), asked.protocol, whole)
+    metric = measured_on(spec.metric or asked.metric)
+    _check_metric(replace(spec, metric=BITS if metric == P_BYTE else metric), asked.protocol, whole)
+    if metric == P_BYTE and asked.protocol.generation:
+        raise HarmonyError(f"{spec.stem} is answered in writing, and has no {BITS}.\nLeave out --metric.")
     items = tuple(sample(_of_subjects(whole, spec), spec.limit, spec.seed or 0))
     note = f"It is asked as {protocol_file(Path(spec.dataset)).name} says."
     tags = {item.id: tags[item.id] for item in items if item.id in tags}
@@ -222,7 +251,8 @@ def _by_shape(reading: Reading, spec: BenchmarkSpec) -> tuple[Protocol, str]:
         )
     if items[0].choices:
         return protocol, "acc"
-    answers = [answer for item in items for answer in item.accepted]
+    if not (answers := [answer for item in items for answer in item.accepted]):
+        return replace(protocol, generation=WORKED_REPLY), "exact_match"
     generation = WORKED_REPLY if _is_worked(items) else protocol.generation
     protocol = replace(protocol, numeric=all(map(is_number, answers)), generation=generation)
     if all(map(is_quantity, answers)):
@@ -279,6 +309,8 @@ def _examples(spec: BenchmarkSpec, reading: Reading, mirror: Path | None) -> Rea
         pool = _read(spec, split, mirror) if split else reading
     if bool(pool.items[0].choices) != bool(reading.items[0].choices):
         raise HarmonyError("The examples are of another kind than the items.\nGive other examples.")
+    if not all(item.choices or item.accepted for item in pool.items):
+        raise HarmonyError("The examples have no answers to show.\nGive --examples-file, or --shots 0.")
     if pool.opening not in ("", reading.opening):
         raise HarmonyError(
             f"The examples' chats start with {quoted(pool.opening)}, and the items' do not.\n"
@@ -287,17 +319,36 @@ def _examples(spec: BenchmarkSpec, reading: Reading, mirror: Path | None) -> Rea
     return pool
 
 
+def _check_markable(spec: BenchmarkSpec, protocol: Protocol, items: Sequence[Item]) -> None:
+    if not (protocol.marker or protocol.scorer or all(item.choices or item.accepted for item in items)):
+        raise HarmonyError(
+            f"{spec.stem} has no answer key, so its responses need a judge, a classifier or a function.\n"
+            "Define one as [scorers.NAME] in harmony.toml, and give --scorer NAME."
+        )
+
+
 def _check_metric(spec: BenchmarkSpec, protocol: Protocol, items: Sequence[Item]) -> None:
-    if not spec.metric:
+    if not spec.metric or protocol.scorer:  # a scorer's metrics are checked when it is looked up
         return
+    if spec.metric not in (offered := _offered(protocol, items)):
+        known = spec.metric in METRICS or is_of_samples(spec.metric)
+        lacks = f"{spec.stem} has no {spec.metric} under this protocol"
+        raise HarmonyError(
+            f"{lacks if known else f'There is no metric {quoted(spec.metric)}'}.\n"
+            f"Choose one of {', '.join(offered)}."
+        )
+
+
+def _offered(protocol: Protocol, items: Sequence[Item]) -> list[str]:
+    """The metrics that Harmony can be measured on under the protocol."""
+    best_of = [PASS_AT.format(k) for k in reported_ks(protocol.samples)]
+    sampled = [*best_of, MAJORITY] if best_of else []
+    if protocol.marker and protocol.generation:
+        return [*Marking(marker=protocol.marker).mark("", items[0]).marks, *best_of]
     if protocol.style == "generate":
         numbers = all(any(map(has_number, item.accepted)) for item in items)
-        offered = [name for name in OPEN_METRICS if numbers or name != "numeric"]
-    elif protocol.style == "written":
-        offered = ["acc"]
-    else:
-        offered = [name for name in CHOICE_METRICS if protocol.pmi or name != "acc_pmi"]
-    if spec.metric not in offered:
-        raise HarmonyError(
-            f"{spec.stem} has no {spec.metric} under this protocol.\nChoose one of {', '.join(offered)}."
-        )
+        return [*(name for name in OPEN_METRICS if numbers or name != "numeric"), *(sampled or [BITS])]
+    if protocol.style == "written":
+        return ["acc", *sampled]
+    choices = () if protocol.style == "reference" else CHOICE_METRICS
+    return [*(name for name in choices if protocol.pmi or name != "acc_pmi"), BITS]

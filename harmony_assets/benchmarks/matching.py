@@ -32,6 +32,7 @@ class LoggedItem:
     response: str | None = None  # what the model wrote
     parsed: str | None = None  # the answer that the harness read from it
     rationale: str | None = None  # a judge's reasons for the score
+    samples: tuple["LoggedItem", ...] = ()  # the results that this one is the mean of, if there are several
 
 
 @lru_cache(maxsize=1 << 16)

@@ -80,6 +80,10 @@ class ReadOptions:
     encoding: str | None = option("The file's encoding, such as cp1250 or shift_jis.")
     skip_invalid: bool | None = option("Leave bad rows out, and count them.")
 
+    @property
+    def needs_answers(self) -> bool:
+        return True
+
 
 @dataclass(frozen=True, kw_only=True)
 class ProtocolOptions:
@@ -110,6 +114,18 @@ class ProtocolOptions:
     stop: tuple[str, ...] | None = option("Written answers: stop writing at this text. Repeatable.")
     max_new_tokens: int | None = option("Written answers: write at most this many tokens.")
     answer_pattern: str | None = option("Written answers: a regular expression that finds the answer.")
+    temperature: float | None = option(
+        "Written answers: sample at this temperature. 0, the default, is greedy.", added_later=True
+    )
+    top_p: float | None = option(
+        "Sample only among the likeliest tokens that have this much probability.", added_later=True
+    )
+    samples: int | None = option(
+        "Sample this many responses to each item, for their mean, pass@k and majority vote.", added_later=True
+    )
+    scorer: str | None = option(
+        "Written answers: mark them by this judge, classifier or function of harmony.toml.", added_later=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,15 +135,19 @@ class ItemOptions:
     split: str | None = option("Another split of a hub data set.")
     subjects: tuple[str, ...] | None = option("Only the items of these groups. Repeatable, or with commas.")
     limit: int | None = option("A seeded random sample of this many items, the same for every model.")
-    seed: int | None = option("Which sample --limit draws. 0 by default.")
+    seed: int | None = option("Which items --limit draws, and which tokens --temperature does. 0 by default.")
     metric: str | None = option(
-        "Measure Harmony on this metric, such as p_correct for weak checkpoints, f1 or math."
+        "Measure Harmony on this metric, such as bits_per_byte for young checkpoints, f1 or math."
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class BenchmarkOptions(ItemOptions, ProtocolOptions, ReadOptions):
     """Everything that can be said about a benchmark. None means its own default."""
+
+    @property
+    def needs_answers(self) -> bool:
+        return not self.scorer
 
     def given(self) -> dict[str, Any]:
         """The options that are set, by name."""

@@ -1,23 +1,25 @@
 """Protocols: how an item is put to a model, and how the user's options change that."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from string import Formatter, ascii_uppercase
-from typing import Literal
+from typing import Literal, Self
 
 from harmony_assets.benchmarks.items import Item, drawn_order
 from harmony_assets.benchmarks.options import ProtocolOptions
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import ADDED_LATER, content_id
-from harmony_assets.models.base import Generation, Option, Prompt, Span, Turn
+from harmony_assets.models.base import Generation, Option, Prompt, Sampling, Span, Turn
 
 # cloze: each choice continues the prompt. lettered: the choices are shown, and their letters are scored.
 # blank: each choice fills the question's "_", and the rest of it is scored. generate: the model writes.
 # written: the choices are shown, and the model writes its way to a letter.
-Style = Literal["cloze", "lettered", "blank", "generate", "written"]
+# reference: an open-ended item's right answer is scored, for its bits per byte.
+Style = Literal["cloze", "lettered", "blank", "generate", "written", "reference"]
 
 BLANK = "_"
 BETWEEN_EXAMPLES = "\n\n"
@@ -31,6 +33,9 @@ Asked = dict[tuple[str, ...], list[Item]]  # items, by what they would give away
 _FIELDS = ("question", "passage", "choices", "subject")
 _IN_WRITING = 'Reason step by step, and end with "The answer is (X)", where X is the letter.\n'
 _CHAT_TOKENS, _THINKING_TOKENS = 1024, 8192
+_OF_WRITING = (
+    "stop", "max_new_tokens", "answer_pattern", "thinking", "temperature", "top_p", "samples", "scorer"
+)  # fmt: skip
 _SPARES = 3  # examples that step in where one is the item itself
 
 
@@ -62,20 +67,32 @@ class Protocol:
     # set only where that happens, so that it changes the fingerprint just when it changes a prompt.
     withholds: bool = field(default=False, metadata={ADDED_LATER: True})
     thinking: bool | None = field(default=None, metadata={ADDED_LATER: True})  # None: as the template has it
-    template_args: tuple[tuple[str, str], ...] = field(
-        default=(), metadata={ADDED_LATER: True}
-    )  # JSON values
+    template_args: tuple[tuple[str, str], ...] = field(default=(), metadata={ADDED_LATER: True})  # as JSON
+    samples: int = field(default=1, metadata={ADDED_LATER: True})  # responses to each item
+    # Responses are compared with the answer key, unless one of these marks them:
+    marker: str = field(default="", metadata={ADDED_LATER: True})  # the benchmark's own rules, in MARKERS
+    scorer: str = field(default="", metadata={ADDED_LATER: True})  # harmony.toml's, as NAME@ID
 
     @property
     def name(self) -> str:
         parts = self.style, self.custom and "custom", self.shots and f"{self.shots}shot", self.chat and "chat"
         thinking = self.thinking is not None and ("thinking" if self.thinking else "nothinking")
-        return ".".join(part for part in (*parts, thinking, self.pmi and "pmi") if part)
+        sampled = self.generation and self.generation.sampling and "sampled"
+        marked = self.pmi and "pmi", self.scorer.partition("@")[0]
+        drawn = f"{self.samples}samples" if self.samples > 1 else sampled
+        return ".".join(part for part in (*parts, thinking, drawn, *marked) if part)
 
     @property
     def fingerprint(self) -> str:
         """A hash of everything that affects a prompt or how its answer is read."""
         return content_id(self)
+
+    def drawing(self, draw: int) -> Self:
+        """The protocol under which an item's sample with this number is written."""
+        generation = self.generation
+        assert generation
+        assert generation.sampling
+        return replace(self, generation=replace(generation, sampling=replace(generation.sampling, draw=draw)))
 
     def answers(self, item: Item) -> tuple[str, ...]:
         """The texts that stand for the choices."""
@@ -107,6 +124,8 @@ class Protocol:
         """Each option's context, and what is scored after it."""
         if self.style in ("generate", "written"):
             return [(self._fill(self.template, item), None)]
+        if self.style == "reference":
+            return [(self._fill(self.template, item), (item.solution or item.accepted[0], False))]
         if self.style == "blank":
             before, _, after = item.question.partition(BLANK)
             return [
@@ -209,7 +228,9 @@ def default_protocol(style: Style, items: Sequence[Item]) -> Protocol:
     return Protocol(f"{passage}Question: {{question}}\n{choices}Answer:", style, generation=generation)
 
 
-def changed_protocol(protocol: Protocol, options: ProtocolOptions, items: Sequence[Item]) -> Protocol:
+def changed_protocol(
+    protocol: Protocol, options: ProtocolOptions, items: Sequence[Item], seed: int = 0
+) -> Protocol:
     """Apply the user's options to a protocol. `with_examples` then draws its examples."""
     _check_options_apply(protocol, options)
     if options.style and options.style != protocol.style:
@@ -226,6 +247,7 @@ def changed_protocol(protocol: Protocol, options: ProtocolOptions, items: Sequen
             generation,
             stop=options.stop or generation.stop,
             max_new_tokens=options.max_new_tokens or generation.max_new_tokens,
+            sampling=_sampling(options, seed),
         )
     wording = {
         name: getattr(options, name) for name in ("template", "description", "system", "answer_pattern")
@@ -241,9 +263,35 @@ def changed_protocol(protocol: Protocol, options: ProtocolOptions, items: Sequen
         thinking=options.thinking,
         template_args=tuple(sorted(dict(map(_template_argument, options.template_args or ())).items())),
         pmi=options.normalise == "pmi",
+        samples=options.samples or 1,
+        scorer=options.scorer or "",
     )
     _check_wording(protocol)
     return protocol
+
+
+def for_reference(protocol: Protocol, options: ProtocolOptions) -> Protocol:
+    """An open-ended protocol under which the right answer is scored, and nothing is written."""
+    if name := next((name for name in _OF_WRITING if getattr(options, name)), None):
+        raise HarmonyError(
+            f"--{name.replace('_', '-')} does not apply to bits per byte, for which nothing is written.\n"
+            "Leave it out."
+        )
+    return replace(protocol, style="reference", generation=None, answer_pattern=None, numeric=False)
+
+
+def _sampling(options: ProtocolOptions, seed: int) -> Sampling | None:
+    temperature, top_p = options.temperature or 0.0, 1.0 if options.top_p is None else options.top_p
+    if not 0 <= temperature < math.inf:
+        raise HarmonyError(f"--temperature is {temperature}.\nGive 0 or more, such as 0.6.")
+    if not 0 < top_p <= 1:
+        raise HarmonyError(f"--top-p is {top_p}.\nGive a number above 0 and up to 1, such as 0.95.")
+    if not temperature and (top_p < 1 or (options.samples or 1) > 1):
+        raise HarmonyError(
+            f"{'--top-p' if top_p < 1 else '--samples'} needs a temperature, since at 0 the model always "
+            "writes the same.\nGive --temperature too, such as 0.6."
+        )
+    return Sampling(float(temperature), float(top_p), seed) if temperature else None
 
 
 def _template_argument(text: str) -> tuple[str, str]:
@@ -316,12 +364,14 @@ def _check_options_apply(protocol: Protocol, options: ProtocolOptions) -> None:
         kind, refused = "choices that are answered in writing", {"normalise": options.normalise}
     elif not open_ended:
         kind, way_out = "multiple-choice items", "Leave it out, or give --style written."
-        refused = {name: getattr(options, name) for name in ("stop", "max_new_tokens", "answer_pattern")}
+        refused = {name: getattr(options, name) for name in _OF_WRITING}
         refused["thinking"] = options.thinking or None
+    if options.scorer and options.answer_pattern is not None:
+        raise HarmonyError("A scorer reads the whole reply.\nLeave out --answer-pattern or --scorer.")
     for name, value in refused.items():
         if value is not None:
             raise HarmonyError(f"--{name.replace('_', '-')} does not apply to {kind}.\n{way_out}")
-    for name, least in (("shots", 0), ("shot_seed", 0), ("max_new_tokens", 1)):
+    for name, least in (("shots", 0), ("shot_seed", 0), ("max_new_tokens", 1), ("samples", 1)):
         if (value := getattr(options, name)) is not None and value < least:
             raise HarmonyError(f"--{name.replace('_', '-')} is {value}.\nGive {least} or more.")
     if "" in (options.stop or ()):

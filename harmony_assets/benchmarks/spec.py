@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from harmony_assets.benchmarks.answers import METRICS
+from harmony_assets.benchmarks.answers import METRICS, is_of_samples
 from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
 from harmony_assets.benchmarks.options import (
     NORMALISED_METRICS,
@@ -23,6 +23,7 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
 
 HUB_PREFIX = "hub:"
+LM_EVAL_PREFIX = "lm-eval:"  # before a task's name, or the absolute path of its file
 LOG_PREFIX = "log:"  # its items came with imported results, and only the store has them
 
 _READING = tuple(field.name for field in dataclasses.fields(ReadOptions))
@@ -38,8 +39,15 @@ _WORDING = (
     "answer_pattern",
     "template_args",
 )
-_NUMBERED = {"limit": "n{}", "seed": "seed{}", "shots": "{}shot", "shot_seed": "draw{}"}
-_NAMED = {"split": "split-", "subjects": "only-", "subdomains": "on-"}
+_NUMBERED = {
+    "limit": "n{}",
+    "seed": "seed{}",
+    "shots": "{}shot",
+    "shot_seed": "draw{}",
+    "samples": "{}samples",
+}
+_DECIMAL = {"temperature": "temp", "top_p": "top"}  # a dash stands for the point
+_NAMED = {"split": "split-", "subjects": "only-", "scorer": "scorer-", "subdomains": "on-"}
 _SEPARATORS = re.compile(r"""[\s.,:;/\\|()\[\]{}=@&#'"]+""")  # a dot too, since dots part a slug
 _LONGEST = 60  # bytes of a name
 
@@ -57,7 +65,7 @@ class BenchmarkSpec(BenchmarkOptions):
             raise HarmonyError(f"The limit is {self.limit}.\nGive a number of items, 1 or more.")
         if (self.seed or 0) < 0:
             raise HarmonyError(f"The seed is {self.seed}.\nGive 0 or more.")
-        if self.metric not in (None, *METRICS):
+        if self.metric is not None and not re.fullmatch(r"[\w-]+", self.metric):  # loading checks the rest
             raise HarmonyError(f'There is no metric "{self.metric}".\nChoose one of {", ".join(METRICS)}.')
         if self.system and self.chat is False:
             raise HarmonyError("A system message needs the chat template.\nLeave out --system or --no-chat.")
@@ -82,6 +90,9 @@ class BenchmarkSpec(BenchmarkOptions):
         """The first part of the slug, which names the data."""
         if self.is_logged:
             return self.dataset.removeprefix(LOG_PREFIX)
+        if self.dataset.startswith(LM_EVAL_PREFIX):
+            task = Path(self.dataset.removeprefix(LM_EVAL_PREFIX))
+            return slugify(LM_EVAL_PREFIX + (task.stem if task.is_absolute() else str(task)))
         return slugify(Path(self.dataset.removesuffix(".gz")).stem) if self.is_file else self.dataset
 
     @property
@@ -109,6 +120,13 @@ class BenchmarkSpec(BenchmarkOptions):
             self.chat is not None and ("chat" if self.chat else "nochat"),
             self.thinking is not None and ("thinking" if self.thinking else "nothinking"),
             self.normalise and ("unnormalised" if self.normalise == "none" else self.normalise),
+            *(
+                f"{start}{value:g}".replace(".", "-")
+                for name, start in _DECIMAL.items()
+                if (value := getattr(self, name)) is not None
+            ),
+            *self._numbered("samples"),
+            self.scorer and f"scorer-{self.scorer}",
             *self._numbered("limit", "seed"),
             self.metric,
             self.subdomains_from and f"by-{slugify(self.subdomains_from)}",
@@ -132,6 +150,11 @@ class BenchmarkSpec(BenchmarkOptions):
         for name, form in _NUMBERED.items():
             if match := re.fullmatch(form.format("([0-9]{1,9})"), part):
                 words[part] = {name: int(match[1])}
+        if is_of_samples(part):
+            words[part] = {"metric": part}
+        for name, start in _DECIMAL.items():
+            if match := re.fullmatch(start + "([0-9]{1,3}(?:-[0-9]{1,6})?)", part):
+                words[part] = {name: float(match[1].replace("-", "."))}
         for name, start in _NAMED.items():
             if match := re.fullmatch(start + r"([\w-]+)", part):
                 words[part] = {name: (match[1],) if name == "subjects" else match[1]}
@@ -173,8 +196,17 @@ def is_exported(spec: BenchmarkSpec) -> bool:
     return spec.is_file and spec.dataset.endswith(".jsonl") and protocol_file(Path(spec.dataset)).is_file()
 
 
+def anchored_task(dataset: str, start: Path) -> str:
+    """`lm-eval:FILE` with the file's absolute path. Any other text stays as it is."""
+    if not (dataset.startswith(LM_EVAL_PREFIX) and dataset.endswith((".yaml", ".yml"))):
+        return dataset
+    return LM_EVAL_PREFIX + str((start / Path(dataset.removeprefix(LM_EVAL_PREFIX)).expanduser()).resolve())
+
+
 def parse_benchmark(text: str, known: Mapping[str, BenchmarkSpec]) -> BenchmarkSpec:
     """The spec for a slug (`arc_easy`, `quiz.n200`) or a path. `known` has the slugs in use."""
+    if text.startswith(LM_EVAL_PREFIX):
+        return BenchmarkSpec(anchored_task(text, Path.cwd()))
     stem, *parts = text.split(".")
     whole = {name: BenchmarkSpec(name) for name in (*CATALOG, *PACKAGED)}
     path = Path(text).expanduser()
@@ -211,6 +243,9 @@ def without_defaults(spec: BenchmarkSpec, definition: BenchmarkSpec) -> Benchmar
     `definition` is the spec that the bare name stands for.
     """
     defaults: dict[str, Any] = {"seed": 0, "shots": 0, "shot_seed": 0, "chat": False}
+    defaults |= {"temperature": 0, "top_p": 1, "samples": 1}
+    if definition.dataset.startswith(LM_EVAL_PREFIX):  # a task has its own
+        defaults = {"seed": 0, "shot_seed": 0, "chat": False, "samples": 1}
     if is_exported(definition):  # its own file says how it is asked, and an option must not vanish unheeded
         defaults = {"seed": 0}
     elif entry := CATALOG.get(definition.dataset):
@@ -227,7 +262,8 @@ def without_defaults(spec: BenchmarkSpec, definition: BenchmarkSpec) -> Benchmar
         spec = replace(spec, subjects=tuple(sorted(subjects - {""})) or None)
     wanted = defaults | spec.given()
     dropped = [name for name, value in spec.given().items() if defaults.get(name) == value]
-    dropped += [name for name, needs in (("seed", "limit"), ("shot_seed", "shots")) if not wanted.get(needs)]
+    seeded = {"seed": ("limit", "temperature"), "shot_seed": ("shots",)}
+    dropped += [name for name, draws in seeded.items() if not any(map(wanted.get, draws))]
     return spec.without(dropped)
 
 

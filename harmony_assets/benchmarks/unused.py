@@ -52,8 +52,8 @@ def unused_notes(unused: Unused) -> list[str]:
 def refuse_unused(spec: BenchmarkSpec, shots: int, unused: Unused, asked: Mapping[str, Any]) -> None:
     """Refuse an option that was `asked` for and has no effect on the benchmark, which has this spec."""
     why = dict(unused)
-    if asked.get("seed") and not spec.limit:
-        why["seed"] = "it only says which sample --limit draws"
+    if asked.get("seed") and not (spec.limit or spec.temperature):
+        why["seed"] = "it only says what --limit and --temperature draw"
     if asked.get("shot_seed") and not shots:
         why["shot_seed"] = _NO_EXAMPLES
     for name, reason in why.items():

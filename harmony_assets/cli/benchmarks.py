@@ -172,12 +172,11 @@ def _print_prompt(item: Item, prompt: Prompt) -> None:
     if prompt.generation:
         ends = [*map(repr, prompt.generation.stop), *["the end of its turn"] * prompt.generation.whole_turn]
         line(f"  The model writes until {' or '.join(ends)}.", "dim")
-        line(
-            f"  ✓ {' | '.join(item.accepted) if item.answer is None else item.choices[item.answer]}", "green"
-        )
+        if right_answers := item.accepted if item.answer is None else [item.choices[item.answer]]:
+            line(f"  ✓ {' | '.join(right_answers)}", "green")
         return
     for index, option in enumerate(prompt.options):
-        right = index == item.answer
+        right = index == (item.answer or 0)
         line(
             f"  {'✓' if right else ' '} {'' if shared else option.context + ' + '}{option.continuation!r}",
             "green" if right else "",

@@ -74,6 +74,12 @@ def _print_comparison(store: "Store", comparison: Comparison, flips: int) -> Non
         source = compared.subdomain_source
         line(f"{comparison.candidate} against {comparison.baseline} on {compared.benchmark}", "bold")
         line(f"{compared.metric}; " + (f"subdomains: {source_phrase(source)}" if source else "no subdomains"))
+        if compared.bits_per_byte:
+            line(
+                "Bits per byte of the right answer: {:.3f} before, {:.3f} after.".format(
+                    *compared.bits_per_byte
+                )
+            )
         line()
         headers = [
             "part",

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from harmony_assets.cli import (
+    agreement,
     audit,
     benchmarks,
     compare,
@@ -50,6 +51,7 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "compare": compare.compare,
         "leaderboard": leaderboard.leaderboard,
         "audit": audit.audit,
+        "agreement": agreement.agreement,
         "sql": sql.sql,
     },
     "Watch a training run": {

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from rich.text import Text
 
+from harmony_assets.benchmarks.answers import BITS, P_BYTE, is_of_samples
 from harmony_assets.cli.output import line, print_table, say, text
 from harmony_assets.presentation.tables import CAVEATS, number, score_name, source_phrase, span
 from harmony_assets.records import Result, WeakSpot
@@ -75,6 +76,10 @@ def print_result(result: Result, *, whole: bool) -> None:
         line(f"            ± {100 * result.group_stderr:.1f} if the choice of groups counts as luck too")
     if result.metric != result.accuracy_metric:
         line(f"  Score     {result.metrics[result.metric]:.1%}  ({result.metric}, which Harmony uses)")
+    if result.metric == P_BYTE:
+        line(f"            {result.metrics[BITS]:.3f} bits per byte of the right answer")
+    if others := _further_scores(result):
+        line(f"  Also      {others}")
     line(Text.assemble("  Verdict   ", _verdict(result), text(f". {result.reason}")))
     if result.spots_skipped and result.spots_skipped not in result.reason:
         line(f"            {result.spots_skipped}")
@@ -146,6 +151,16 @@ def say_what_next(results: Sequence[Result]) -> None:
 
 def _accuracy(result: Result) -> str:
     return f"{result.accuracy:.1%}" + (f" ± {100 * result.stderr:.1f}" if result.stderr is not None else "")
+
+
+def _further_scores(result: Result) -> str:
+    """pass@k, the majority's vote, and a scorer's dimensions."""
+    scored = result.protocol.endswith(f".{result.accuracy_metric}")
+    names = [
+        name for name in result.metrics if is_of_samples(name) or (scored and name != result.accuracy_metric)
+    ]
+    names.sort(key=lambda name: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(9), name))
+    return ", ".join(f"{name} {result.metrics[name]:.1%}" for name in names)
 
 
 def _verdict(result: Result) -> Text:

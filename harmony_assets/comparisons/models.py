@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from harmony_assets.analysis.conditions import mismatch
-from harmony_assets.benchmarks.answers import MARKING_VERSION
+from harmony_assets.benchmarks.answers import BITS, MARKING_VERSION
 from harmony_assets.benchmarks.common_items import common_items
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.comparison_records import BenchmarkComparison, Comparison, Kind
@@ -98,14 +98,19 @@ def compare_pairs(
         subdomains = restricted(subdomains, whole, kept, subdomains.id, subdomains.item_set_id)
         groups = restricted(groups, ours, items, groups.id, groups.item_set_id)
 
-    def scores(pair: ScoredPair, kept: Sequence[int]) -> Scores:
-        marks = passes.marks(session.store, pair.pass_id)
-        measured, accuracy = marks[pair.metric], marks[pair.accuracy_metric]
-        return Scores(*(np.array([listed[at].value for at in kept]) for listed in (measured, accuracy)))
-
+    before, after = (
+        {
+            metric: np.array([marks[place[side]].value for place in places])
+            for metric, marks in passes.marks(session.store, pair.pass_id).items()
+        }
+        for side, pair in enumerate((first, second))
+    )
     parts = [*_parts("group", groups), *_parts("subdomain", subdomains), *_spots(session, first, items)]
     layout = Layout([item.id for item in items], dependent_items(items, subdomains), parts)
-    both = scores(first, [at for at, _ in places]), scores(second, [at for _, at in places])
+    both = (
+        Scores(before[first.metric], before[first.accuracy_metric]),
+        Scores(after[second.metric], after[second.accuracy_metric]),
+    )
     overall, *changes = describe_changes(
         layout, *both, alpha=settings.alpha, min_drop=settings.min_drop, comparisons=comparisons
     )
@@ -120,6 +125,9 @@ def compare_pairs(
         left_out=len(ours) + len(theirs) - 2 * len(items),
         groups=tuple(change for change in changes if change.kind == "group"),
         weak_spots=tuple(change for change in changes if change.kind == "weak spot"),
+        bits_per_byte=(float(before[BITS].mean()), float(after[BITS].mean()))
+        if BITS in before and BITS in after
+        else None,
     )
     # A drop on a few items is still a drop, but a few items cannot clear the rest.
     if len(items) < LEAST_IN_COMMON * len(ours) and not compared.regressions:

@@ -4,7 +4,7 @@ import hashlib
 import math
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import ascii_uppercase
 from typing import Any
 
@@ -18,6 +18,7 @@ from harmony_assets.models.reasoning import reply_of
 from harmony_assets.pipeline.benchmarks import get_benchmark
 from harmony_assets.pipeline.names import safe_name
 from harmony_assets.pipeline.plan import Pair
+from harmony_assets.pipeline.samples import pooled
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model
 from harmony_assets.store import names, passes
@@ -123,6 +124,7 @@ def digest(rows: Sequence[LoggedItem]) -> str:
     kept = [
         (sorted(row.scores.items()), row.prediction, row.log_likelihoods, row.response, row.parsed)
         + (() if row.rationale is None else (row.rationale,))  # rows without one keep their released hash
+        + ((digest(row.samples),) if row.samples else ())
         for row in rows
     ]
     return hashlib.sha256(repr(kept).encode()).hexdigest()
@@ -147,8 +149,17 @@ def store_scores(session: Session, model: str, benchmark: str, items: Sequence[S
 
 def scored_items(items: Sequence[Item], rows: Mapping[str, LoggedItem], accuracy: str) -> list[ScoredItem]:
     """What is kept of each item's row."""
-    parses = any(row.parsed is not None or row.prediction is not None for row in rows.values())
-    return [_scored(item, rows[item.id], accuracy, parses) for item in items]
+    drawn = [rows[item.id].samples or [rows[item.id]] for item in items]
+    parses = any(row.parsed is not None or row.prediction is not None for own in drawn for row in own)
+    scored = [_scored(item, rows[item.id], accuracy, parses) for item in items]
+    if max(map(len, drawn), default=1) == 1:
+        return scored
+    count = min(map(len, drawn))  # pass@k needs k samples of every item
+    for at, (item, own) in enumerate(zip(items, drawn, strict=True)):
+        samples = dict(enumerate(_scored(item, row, accuracy, parses) for row in own))
+        whole = pooled(samples, accuracy, count, votes=parses)
+        scored[at] = replace(whole, marks={**whole.marks, **scored[at].marks}, rationale=scored[at].rationale)
+    return scored
 
 
 def _scored(item: Item, row: LoggedItem, accuracy: str, parses: bool) -> ScoredItem:

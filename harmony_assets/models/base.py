@@ -56,13 +56,24 @@ class Turn:
 
 
 @dataclass(frozen=True)
+class Sampling:
+    """Random decoding. What is drawn depends on the seed, the item's id and `draw`, and on nothing else."""
+
+    temperature: float
+    top_p: float = 1.0
+    seed: int = 0
+    draw: int = 0  # which of the item's samples this is
+
+
+@dataclass(frozen=True)
 class Generation:
-    """Greedy decoding, up to a stop string after any reasoning, the end-of-text token or the limit."""
+    """Writing, up to a stop string after any reasoning, the end-of-text token or the limit."""
 
     stop: tuple[str, ...] = ("\n",)
     max_new_tokens: int = 64
     # A chat's reply: it also stops at the end of its turn, and the limit gives way to a short context.
     whole_turn: bool = field(default=False, metadata={ADDED_LATER: True})
+    sampling: Sampling | None = field(default=None, metadata={ADDED_LATER: True})  # None: greedy
 
 
 @dataclass(frozen=True)

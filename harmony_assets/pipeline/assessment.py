@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from harmony_assets.benchmarks.answers import Mark
+from harmony_assets.benchmarks.answers import P_BYTE, PASS_AT, Mark
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
 from harmony_assets.method.arrays import Floats, Ints
 from harmony_assets.method.divisions import why_untested
+from harmony_assets.method.samples import stderr_floor
 from harmony_assets.method.settings import METHOD_VERSION, StatisticsSettings
 from harmony_assets.pipeline.given_sets import BROADER_GROUPS
 from harmony_assets.pipeline.plan import Plan
@@ -22,7 +23,8 @@ from harmony_assets.store.results import Outcome, ScoredPair
 from harmony_assets.store.subdomains import SubdomainSet
 from harmony_assets.tracking.links import delivery_target
 
-_NEVER_EVEN = ("at_chance", "same_answer", "near_floor")
+_NEVER_EVEN = ("at_chance", "same_answer", "near_floor", "many_failed_judgments")
+_MOST_UNMARKED = 0.05  # of the items, beyond which a weakness could hide among them
 _OF_THE_SUBDOMAINS = ("unstable", "approximate")
 
 
@@ -129,15 +131,21 @@ def _outcome(
     from harmony_assets.method.verdict import find_caveats
 
     benchmark, items = plan.benchmark, plan.items
+    if plan.metric not in marks:  # a function's metrics are known only once it has run
+        raise HarmonyError(f"{plan.pair} has no {plan.metric}.\nGive --metric one of {', '.join(marks)}.")
     accuracy, measured = _values(marks[plan.accuracy]), marks[plan.metric]
     clusters = sampled_together(items)
     chance = (
         np.array([1 / len(item.choices) for item in items]) if all(item.choices for item in items) else None
     )
     predictions, answers = [mark.prediction for mark in measured], [item.answer for item in items]
+    level = None if plan.metric.startswith((P_BYTE, PASS_AT.format(""))) else chance  # guessing gets others
     flags = find_caveats(
-        _values(measured), chance, predictions, answers, clusters, plan.config.statistics.material_spread
+        _values(measured), level, predictions, answers, clusters, plan.config.statistics.material_spread
     )
+    stderr, floor = standard_error(accuracy, clusters), None
+    if stderr is not None and outputs.sampling_variance is not None:
+        floor = stderr_floor(stderr, outputs.sampling_variance, len(items))
     ties = sum(mark.tied for mark in marks[plan.accuracy])
     untested = "groups" in plan.sets and why_untested(Counter(item.group for item in items).values())
     sentences = {
@@ -145,12 +153,18 @@ def _outcome(
         "truncated": outputs.truncated
         and f"{outputs.truncated:,} of {len(items):,} prompts were too long, and were cut from the left.",
         "cut_off": outputs.cut_off
-        and f"{outputs.cut_off:,} of {len(items):,} responses are cut off before their end. "
+        and f"{outputs.cut_off:,} of {outputs.responses:,} responses are cut off before their end. "
         + (
             "The run had too low a limit on tokens." if plan.imported else "--max-new-tokens gives more room."
         ),
         "unparsed": outputs.unparsed
-        and f"No answer could be read from {outputs.unparsed:,} of {len(items):,} responses. They score 0.",
+        and f"No answer could be read from {outputs.unparsed:,} of {outputs.responses:,} responses. "
+        "They score 0.",
+        **_judgment_flags(plan, outputs, accuracy),
+        "sampled": _sampling_flag(plan, stderr, floor),
+        "bits_per_byte": plan.metric == P_BYTE
+        and "A score is the probability that the model gives each byte of the right answer: "
+        "50% is 1 bit per byte, and 25% is 2.",
         "skipped_rows": benchmark.skipped and f"Bad rows left out of the file: {len(benchmark.skipped):,}.",
         "plain_pass": fallback and f"The slower, plain pass was used: {fallback.rstrip('.')}.",
     }
@@ -161,7 +175,8 @@ def _outcome(
         accuracy_metric=plan.accuracy,
         n=len(items),
         accuracy=float(accuracy.mean()),
-        stderr=standard_error(accuracy, clusters),
+        stderr=stderr,
+        stderr_floor=floor,
         group_stderr=standard_error(accuracy, numbered([item.group for item in items])),
         metrics={name: float(_values(column).mean()) for name, column in marks.items()},
         chance=None if chance is None else float(chance.mean()),
@@ -173,6 +188,35 @@ def _outcome(
         settings=plan.settings,
         method_version=METHOD_VERSION,
     )
+
+
+def _judgment_flags(plan: Plan, outputs: passes.OutputSummary, accuracy: Floats) -> dict[str, object]:
+    if not outputs.unmarked:
+        return {}
+    whole = len(plan.benchmark.items)
+    lost, earned = whole - len(accuracy), accuracy.sum()
+    bounds = f" With them, the score could be {earned / whole:.1%} to {(earned + lost) / whole:.1%}."
+    return {
+        "failed_judgments": f"The scorer failed on {outputs.unmarked:,} of "
+        f"{outputs.unmarked + outputs.responses:,} responses, which are left out.{bounds if lost else ''} "
+        "The view failed_judgments says why.",
+        "many_failed_judgments": lost > _MOST_UNMARKED * whole
+        and f"{lost / whole:.0%} of the items have no score, and a weakness could lie among them.",
+    }
+
+
+def _sampling_flag(plan: Plan, stderr: float | None, floor: float | None) -> str | None:
+    """What more samples would do to the standard error."""
+    if stderr and floor is not None:
+        return (
+            f"Sampling accounts for {1 - (floor / stderr) ** 2:.0%} of the accuracy's variance. Endless "
+            f"samples would take its error from ± {100 * stderr:.1f} to ± {100 * floor:.1f}; "
+            "only more items remove the rest."
+        )
+    generation = plan.benchmark.protocol.generation
+    if generation and generation.sampling and plan.benchmark.protocol.samples == 1 and not plan.imported:
+        return "Each item has one sample. With --samples 2 or more, Harmony says how much noise that adds."
+    return None
 
 
 def _stability_flag(subdomain_set: SubdomainSet) -> dict[str, str]:

@@ -11,10 +11,11 @@ from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.loading import Benchmark, load_benchmark
 from harmony_assets.benchmarks.options import with_absolute_paths
-from harmony_assets.benchmarks.spec import BenchmarkSpec, parse_benchmark, without_defaults
+from harmony_assets.benchmarks.spec import BenchmarkSpec, anchored_task, parse_benchmark, without_defaults
 from harmony_assets.benchmarks.unused import UnusedOptionError, refuse_unused
 from harmony_assets.errors import HarmonyError, TransientError
 from harmony_assets.pipeline.names import is_gone, unique_name
+from harmony_assets.pipeline.scorers import with_scorer
 from harmony_assets.pipeline.session import Session
 from harmony_assets.store import names
 
@@ -59,7 +60,7 @@ def find_spec(session: Session, text: str, relative_to: Path | None = None, **ch
     """The spec that a name or a path, with `changes`, asks for. Nothing is read or stored."""
     known, start = _known(session), relative_to or Path.cwd()
     beside = relative_to and text not in (*known, *CATALOG, *PACKAGED) and (start / text).exists()
-    spec = parse_benchmark(str(start / text) if beside else text, known)
+    spec = parse_benchmark(str(start / text) if beside else anchored_task(text, start), known)
     spec = replace(spec, **{key: value for key, value in changes.items() if value is not None})
     for name, entry in session.config.benchmarks.items():
         if entry.private and entry.path and entry.spec(session.workspace.home).dataset == spec.dataset:
@@ -175,7 +176,7 @@ def _load(session: Session, name: str, spec: BenchmarkSpec, asked: Mapping[str, 
     store, entry = session.store, session.config.benchmarks.get(spec.dataset)
     if entry and entry.private is not None:
         names.set_private(store, spec.dataset, entry.private)
-    benchmark = read_checked(session, name, spec)
+    benchmark = with_scorer(session, read_checked(session, name, spec))
     refuse_unused(defined_spec(session, spec), benchmark.protocol.shots, benchmark.unused, asked or {})
     names.save_benchmark(store, name, benchmark)
     session.benchmarks[name] = benchmark

@@ -18,7 +18,7 @@ from harmony_assets.engines.jobs import BatchResult, Job
 from harmony_assets.errors import HarmonyError
 from harmony_assets.models.base import Batch, ItemOutput, ModelSettings, Prompt
 from harmony_assets.pipeline.leases import passes_of, working_on
-from harmony_assets.pipeline.marks import mark_responses
+from harmony_assets.pipeline.marks import add_bits, mark_responses, sample_pass_id
 from harmony_assets.pipeline.models import find_checkpoint
 from harmony_assets.pipeline.plan import ModelPass, Plan
 from harmony_assets.pipeline.session import Progress, Session
@@ -46,8 +46,21 @@ def run_passes(session: Session, plan: Plan) -> bool:
             return ran
         ran = run_pass(session, plan.own, plan.benchmark, distributions=session.restore_arrays) or ran
         if plan.written:
-            mark_responses(session, plan.scores.record, plan.items)
+            ran = run_further_samples(session, plan.written, plan.benchmark) or ran
+            mark_responses(session, plan.scores.record, plan.benchmark.items)
+        else:
+            add_bits(session, plan.scores.id, plan.benchmark)
         return ran
+
+
+def run_further_samples(session: Session, first: ModelPass, benchmark: Benchmark) -> bool:
+    """Write what is left of each item's samples after the first, and say whether anything was."""
+    ran, count = False, benchmark.protocol.samples
+    for draw in range(1, count):
+        work = replace(first, record=replace(first.record, id=sample_pass_id(first.id, draw)))
+        drawing = replace(benchmark, protocol=benchmark.protocol.drawing(draw))
+        ran |= run_pass(session, work, drawing, distributions=False, derived=f"sample {draw + 1} of {count}")
+    return ran
 
 
 def run_pass(
@@ -56,7 +69,7 @@ def run_pass(
     """Carry a pass on from where it stopped, and say whether anything was left.
 
     With `distributions`, also make those that are missing, if the model gives any.
-    `derived` names an audit's pass, which gives scores alone.
+    `derived` names an audit's pass or a further sample's, which gives no distributions.
     """
     store, n = session.store, len(benchmark.items)
     arrays = store.arrays.distributions(work.id)
@@ -237,8 +250,10 @@ def _marked(benchmark: Benchmark, item: Item, output: ItemOutput) -> passes.Scor
     protocol = benchmark.protocol
     if benchmark.spec.is_logged:  # a stand-in's pass, on items that may have no answer key
         return passes.ScoredItem({})
-    if protocol.generation or item.answer is None:  # `mark_responses` comes later
+    if protocol.generation:  # `mark_responses` comes later
         return passes.ScoredItem({}, response=output.response, cut_off=output.cut_off)
+    if item.answer is None:  # and here `add_bits`
+        return passes.ScoredItem({}, output.log_likelihoods)
     marks = mark_choices(
         output.log_likelihoods, protocol.answers(item), item.answer, output.token_counts, output.unconditional
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from harmony_assets.errors import HarmonyError
+from harmony_assets.pipeline.marks import sample_pass_id
 from harmony_assets.pipeline.plan import ModelPass, Plan
 from harmony_assets.pipeline.session import Session
 from harmony_assets.store import names
@@ -59,6 +60,7 @@ def _ids(plan: Plan) -> frozenset[str]:
         *plan.sets.values(),
     }
     ids |= {work.id for work in passes_of(plan)} | {pointer.result_id for pointer in plan.pointers.values()}
+    ids |= {sample_pass_id(plan.own.id, draw) for draw in range(plan.benchmark.protocol.samples)}
     return frozenset(filter(None, ids))
 
 

@@ -1,24 +1,30 @@
-"""Marks for written responses: a pass of their own, which is made from stored responses with no model."""
+"""Marks that are made from a stored pass, without its model.
+
+Those for written responses are a pass of their own, so that other marks can take their place.
+"""
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
-from harmony_assets.benchmarks.answers import Marking
+from harmony_assets.benchmarks.answers import BITS, Graded, Marking, mark_bits
 from harmony_assets.benchmarks.items import Item
+from harmony_assets.benchmarks.loading import Benchmark
+from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import canonical_json, content_id
 from harmony_assets.models.reasoning import reply_of
+from harmony_assets.pipeline.samples import pooled
+from harmony_assets.pipeline.scorers import recorded_scorer
 from harmony_assets.pipeline.session import Progress, Session
-from harmony_assets.store import passes
-from harmony_assets.store.passes import Pass, ScoredItem
+from harmony_assets.store import names, passes
+from harmony_assets.store.passes import Pass, ScoredItem, Unmarked
 
-_COST = ("device", "fallback_reason", "tokens", "seconds", "peak_bytes", "peak_device_bytes")
-_REPORT_EVERY = 100  # items
+_REPORT_EVERY = 100  # responses
 
 
 def marked_pass(written: Pass, protocol: str, fingerprint: str, marking: Marking) -> Pass:
-    """The record of the marks for a pass's responses. `protocol` and `fingerprint` count the pattern."""
-    settings = canonical_json(json.loads(written.settings) | {"marking": asdict(marking)})
+    """The record of the marks for a pass's responses. `protocol` and `fingerprint` count the marking."""
+    settings = canonical_json(json.loads(written.settings) | {"marking": marking})
     identity = written.checkpoint_id, written.item_set_id, protocol, fingerprint, settings
     return Pass(content_id(written.id, *identity), *identity, written.precision, written_id=written.id)
 
@@ -29,36 +35,113 @@ def marking_of(settings: str) -> Marking | None:
     return Marking(**recorded) if recorded else None
 
 
+def sample_pass_id(written_id: str, draw: int) -> str:
+    """The id of the pass in which each item's sample with this number is written.
+
+    Each has a pass of its own, so that asking for more samples keeps those that there are.
+    """
+    return content_id(written_id, "sample", draw) if draw else written_id
+
+
 def mark_responses(session: Session, record: Pass, items: Sequence[Item]) -> None:
-    """Store the marks that `record` stands for, unless they are there. The responses must all be."""
+    """Store the marks that `record` stands for, unless they are there. The responses must all be.
+
+    The items that a scorer fails on are left out, so the stored pass may have a smaller item set.
+    """
     store, marking = session.store, marking_of(record.settings)
     assert marking
     assert record.written_id
     with store.lock(f"pass-{record.id}"):
         if passes.find_pass(store, record.id):
             return
+        ids = [sample_pass_id(record.written_id, draw) for draw in range(marking.samples)]
         with store.reading():
-            written, outputs = (
-                passes.find_pass(store, record.written_id),
-                passes.outputs(store, record.written_id),
-            )
-        marked = []
-        for done, (item, output) in enumerate(zip(items, outputs, strict=True)):
-            if done and done % _REPORT_EVERY == 0:
-                session.report(Progress("marking", done, len(items)))
-            marked.append(_marked(marking, item, output))
-        passes.add_items(
-            store, replace(record, **{name: getattr(written, name) for name in _COST}), 0, marked
-        )
+            written = [found for one in ids if (found := passes.find_pass(store, one))]
+        drawn: list[dict[int, ScoredItem]] = [{} for _ in items]
+        unmarked = []
+        for draw, source in enumerate(written):
+            outputs = passes.outputs(store, source.id)
+            verdicts = _graded(session, marking, source, items, outputs)
+            for own, item, output, graded in zip(drawn, items, outputs, verdicts, strict=True):
+                if graded.failure:
+                    unmarked.append(
+                        Unmarked(item.id, draw, output.response, graded.failure, graded.rationale)
+                    )
+                else:
+                    own[draw] = _marked(output, graded)
+        if not (kept := tuple(item for item, own in zip(items, drawn, strict=True) if own)):
+            raise _none_marked(marking, unmarked[0])
+        marked = [_as_one(marking, own) for own in drawn if own]
+        with store.transaction():
+            if len(kept) < len(items):
+                record = replace(record, item_set_id=content_id(kept))
+                names.save_item_set(store, record.item_set_id, kept)
+            passes.add_items(store, _with_costs(record, written), 0, marked)
+            passes.add_unmarked(store, record.id, unmarked)
 
 
-def _marked(marking: Marking, item: Item, output: ScoredItem) -> ScoredItem:
-    response = output.response or ""
-    graded = marking.mark(response, item)
+def add_bits(session: Session, pass_id: str, benchmark: Benchmark) -> None:
+    """Give a finished pass of log-likelihoods its bits per byte, unless it has them."""
+    store = session.store
+    with store.lock(f"pass-{pass_id}"):
+        if passes.has_metric(store, pass_id, BITS):
+            return
+        marks = []
+        for item, output in zip(benchmark.items, passes.outputs(store, pass_id), strict=True):
+            if not output.log_likelihoods:
+                return
+            right = benchmark.protocol.render(item).options[item.answer or 0]
+            marks.append(mark_bits(output.log_likelihoods[item.answer or 0], right.continuation))
+        passes.add_marks(store, pass_id, marks)
+
+
+def _graded(
+    session: Session, marking: Marking, written: Pass, items: Sequence[Item], outputs: Sequence[ScoredItem]
+) -> list[Graded]:
+    cases = [(item, output.response or "") for item, output in zip(items, outputs, strict=True)]
+    if marking.scorer:
+        return recorded_scorer(session, marking.scorer).mark(cases, written.id)
+    graded = []
+    for done, (item, response) in enumerate(cases):
+        if done and done % _REPORT_EVERY == 0:
+            session.report(Progress("marking", done, len(items)))
+        graded.append(marking.mark(response, item))
+    return graded
+
+
+def _marked(output: ScoredItem, graded: Graded) -> ScoredItem:
     return ScoredItem(
         graded.marks,
         truncated=output.truncated,
         response=output.response,
         parsed=graded.answer,
-        cut_off=output.cut_off or reply_of(response) is None,
+        rationale=graded.rationale,
+        cut_off=output.cut_off or reply_of(output.response or "") is None,
+    )
+
+
+def _as_one(marking: Marking, drawn: dict[int, ScoredItem]) -> ScoredItem:
+    if marking.samples == 1:
+        return drawn[0]
+    return pooled(drawn, marking.accuracy, marking.samples, votes=not (marking.marker or marking.scorer))
+
+
+def _with_costs(record: Pass, written: Sequence[Pass]) -> Pass:
+    """The marks' record, with what it cost to write the responses."""
+    return replace(
+        record,
+        device=written[0].device,
+        fallback_reason=written[0].fallback_reason,
+        tokens=sum(one.tokens for one in written),
+        seconds=sum(one.seconds for one in written),
+        peak_bytes=max(one.peak_bytes or 0 for one in written) or None,
+        peak_device_bytes=max(one.peak_device_bytes or 0 for one in written) or None,
+    )
+
+
+def _none_marked(marking: Marking, first: Unmarked) -> HarmonyError:
+    name = marking.scorer.partition("@")[0]
+    return HarmonyError(
+        f"The scorer {name} could mark none of the responses. For item {first.item_id}: {first.reason}\n"
+        f"Change [scorers.{name}] in harmony.toml, and score again: the responses are kept."
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from harmony_assets.benchmarks.answers import measured_on
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.loading import Benchmark
 from harmony_assets.errors import HarmonyError
@@ -63,7 +64,7 @@ class Plan:
     benchmark: Benchmark
     config: Config
     scores: ModelPass
-    items: tuple[Item, ...]  # those that have scores: an import may lack some of the benchmark's
+    items: tuple[Item, ...]  # those that have scores: an import or a judge may lack some of the benchmark's
     imported: Import | None = None
     features: ModelPass | None = None  # whose distributions give the subdomains, if any do
     frozen_set: SubdomainSet | None = None  # the named set, laid over these items
@@ -87,13 +88,13 @@ class Plan:
     @property
     def metric(self) -> str:
         logged = self.imported and self.imported.accuracy
-        return self.benchmark.spec.metric or logged or self.benchmark.metric
+        return measured_on(self.benchmark.spec.metric or logged or self.benchmark.metric)
 
     @property
     def flags(self) -> dict[str, str]:
         """The caveats of an import that are known before its scores are looked at."""
         flags, covered, whole = {}, len(self.items), len(self.benchmark.items)
-        if covered < whole:
+        if covered < whole and self.imported:
             flags["partial"] = f"Partial: the log has {covered:,} of the {whole:,} items."
         return flags | (self.imported.flags if self.imported else {})
 
@@ -254,7 +255,10 @@ def _fresh_plan(session: Session, inputs: PairInputs) -> Plan:
     plan = Plan(pair, benchmark, session.config, scores, items, imported)
     if not imported and (marking := benchmark.marking):
         marked = marked_pass(scores.record, benchmark.protocol.name, benchmark.protocol.fingerprint, marking)
-        plan = replace(plan, written=scores, scores=ModelPass(model, marked))
+        if marking.scorer:  # once it has run, the items that it failed on are known
+            marked = find_pass(session.store, marked.id) or marked
+            items = _covered(session, pair, benchmark, marked)
+        plan = replace(plan, written=scores, scores=ModelPass(model, marked), items=items)
     if benchmark.spec.subdomains == GROUPS:
         required_groups(pair.benchmark, benchmark.items, benchmark.item_set_id)
         return plan
@@ -293,7 +297,7 @@ def _check_answerable(scores: ModelPass, pair: Pair, benchmark: Benchmark) -> No
 
 
 def _covered(session: Session, pair: Pair, benchmark: Benchmark, record: Pass) -> tuple[Item, ...]:
-    """The benchmark's items that an imported pass has scores for."""
+    """The benchmark's items that a pass has scores for."""
     if record.item_set_id == benchmark.item_set_id:
         return benchmark.items
     if record.item_set_id not in session.item_sets:

@@ -10,12 +10,14 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
 
+from harmony_assets.benchmarks.answers import METRICS, P_BYTE, is_of_samples
 from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
 from harmony_assets.benchmarks.options import BenchmarkOptions, with_absolute_paths
-from harmony_assets.benchmarks.spec import HUB_PREFIX, BenchmarkSpec, slugify
+from harmony_assets.benchmarks.spec import HUB_PREFIX, LM_EVAL_PREFIX, BenchmarkSpec, anchored_task, slugify
 from harmony_assets.errors import HarmonyError
 from harmony_assets.method.settings import ClusterSettings, GraphSettings, StatisticsSettings
 from harmony_assets.models.base import ModelSettings
+from harmony_assets.settings.scorers import NAME, ScorerSettings
 from harmony_assets.settings.sections import (
     AuditSettings,
     CacheSettings,
@@ -50,7 +52,7 @@ class BenchmarkEntry(BenchmarkOptions):
     path: str | None = None
     hub: str | None = None
     config: str = "default"
-    base: str | None = None  # a name from the catalog
+    base: str | None = None  # a name from the catalog, or lm-eval:TASK
     private: bool | None = None  # None: as it was last marked
     licence: str = ""
     credit: str = ""
@@ -58,13 +60,14 @@ class BenchmarkEntry(BenchmarkOptions):
     def __post_init__(self) -> None:
         if sum(bool(source) for source in (self.path, self.hub, self.base)) != 1:
             raise ValueError("Give it exactly one of path, hub and base")
-        if self.base and self.base not in (*CATALOG, *PACKAGED):
+        if self.base and self.base not in (*CATALOG, *PACKAGED) and not self.base.startswith(LM_EVAL_PREFIX):
             raise ValueError(f'Its base "{self.base}" is not a name that `harmony benchmarks` lists')
 
     def spec(self, home: Path) -> BenchmarkSpec:
         """The benchmark that this table describes. Relative paths start at `home`."""
         on_disk = self.path and str((home / Path(self.path).expanduser()).resolve())
-        dataset = on_disk or self.base or f"{HUB_PREFIX}{self.hub}/{self.config}"
+        base = self.base and anchored_task(self.base, home)
+        dataset = on_disk or base or f"{HUB_PREFIX}{self.hub}/{self.config}"
         return with_absolute_paths(BenchmarkSpec(dataset, **self.given()), home)
 
 
@@ -86,6 +89,7 @@ class Config(Section):
     study: StudySettings = StudySettings()
     audit: AuditSettings = AuditSettings()
     models: dict[str, StatedFacts] = Field(default_factory=dict)
+    scorers: dict[str, ScorerSettings] = Field(default_factory=dict)
     benchmarks: dict[str, Annotated[BenchmarkEntry, BeforeValidator(with_lists)]] = Field(
         default_factory=dict
     )
@@ -99,6 +103,16 @@ class Config(Section):
                     f'"{name}" needs another name: of small letters, digits, _ and -, and not in the catalog'
                 )
         return entries
+
+    @field_validator("scorers")
+    @classmethod
+    def _metric_names(cls, scorers: dict[str, ScorerSettings]) -> dict[str, ScorerSettings]:
+        for name in scorers:
+            if not NAME.fullmatch(name) or name in (*METRICS, P_BYTE) or is_of_samples(name):
+                raise ValueError(
+                    f'"{name}" needs another name: of small letters, digits and _, and not that of a metric'
+                )
+        return scorers
 
 
 Bound = tuple[Callable[[float], bool], str]
@@ -227,8 +241,8 @@ def _explain(error: Mapping[str, Any], root: type[Section] = Config) -> str:
         value = "as it is" if isinstance(error["input"], dict) else repr(error["input"])
         return f"{key} cannot be {value}.\n{error['msg'].removeprefix('Value error, ').rstrip('.')}."
     known = _keys(root)
-    if names[0] == "benchmarks":
-        known = [name.replace("benchmarks.", f"benchmarks.{names[1]}.") for name in known]
+    if names[0] in ("benchmarks", "scorers"):
+        known = [name.replace(f"{names[0]}.", f"{names[0]}.{names[1]}.") for name in known]
     if names[0] == "models" and len(names) > 2:
         keys = ", ".join(StatedFacts.model_fields)
         message = f"there is no setting {key}.\nA model's keys are {keys}."

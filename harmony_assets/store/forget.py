@@ -37,6 +37,8 @@ BY_ID = {
     "passes": "id",
     "item_outputs": "pass_id",
     "item_scores": "pass_id",
+    "item_samples": "pass_id",
+    "unmarked": "pass_id",
     "affinities": "id",
     "neighbours": "affinity_id",
     "subdomain_sets": "id",

@@ -36,6 +36,29 @@ class Pass:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """One of several responses to an item."""
+
+    sample: int  # its number, from 0
+    score: float  # by the metric that counts as accuracy
+    response: str | None
+    parsed: str | None
+    cut_off: bool = False
+    rationale: str | None = None
+
+
+@dataclass(frozen=True)
+class Unmarked:
+    """A response that its scorer could not mark."""
+
+    item_id: str
+    sample: int
+    response: str | None
+    reason: str
+    rationale: str | None
+
+
+@dataclass(frozen=True)
 class ScoredItem:
     """What is kept of one item. Scores from elsewhere may have only `marks`."""
 
@@ -49,15 +72,40 @@ class ScoredItem:
     parsed: str | None = None  # the answer that was read from the response
     rationale: str | None = field(default=None, metadata={ADDED_LATER: True})  # a judge's, for the score
     cut_off: bool = field(default=False, metadata={ADDED_LATER: True})  # the response is unfinished
+    samples: Sequence[Sample] = field(default=(), metadata={ADDED_LATER: True})  # where there are several
 
 
 @dataclass(frozen=True)
 class OutputSummary:
+    """Counts over a pass. Each of an item's samples counts as a response."""
+
     truncated: int
+    responses: int
     unparsed: int
     cut_off: int
+    unmarked: int
+    sampling_variance: float | None  # of an item's score, on average; None unless items have several samples
     largest_sum_error: float | None  # of a distribution, from 1; None without distributions
 
+
+_APART = ("marks", "samples")  # they have tables of their own
+_SUMMARY = """
+WITH outputs AS (FROM internal.item_outputs WHERE pass_id = $1),
+samples AS (FROM internal.item_samples WHERE pass_id = $1),
+responses AS (
+    SELECT response, parsed, cut_off FROM samples
+    UNION ALL SELECT response, parsed, cut_off FROM outputs ANTI JOIN samples USING (position)
+)
+SELECT
+    (SELECT count(*) FILTER (truncated) FROM outputs) AS truncated,
+    count(*) AS responses,
+    count(response) FILTER (parsed IS NULL) AS unparsed,
+    count(*) FILTER (cut_off) AS cut_off,
+    (SELECT count(*) FROM internal.unmarked WHERE pass_id = $1) AS unmarked,
+    (SELECT avg(own) FROM (SELECT var_samp(score) / count(*) AS own FROM samples GROUP BY position))
+        AS sampling_variance,
+    (SELECT max(abs(probability_sum - 1)) FROM outputs) AS largest_sum_error
+FROM responses"""
 
 # Most marks are one of a few, and making a new one for each item is slow.
 shared_mark = lru_cache(maxsize=1024)(Mark)
@@ -81,9 +129,10 @@ def add_items(store: Store, run: Pass, start: int, items: Sequence[ScoredItem]) 
         if not new:
             return
         outputs = [
-            {"position": position, **{key: value for key, value in vars(item).items() if key != "marks"}}
+            {"position": position, **{key: value for key, value in vars(item).items() if key not in _APART}}
             for position, item in new
         ]
+        samples = [{"position": position, **vars(one)} for position, item in new for one in item.samples]
         scores = [
             {"position": position, "metric": metric, **vars(mark)}
             for position, item in new
@@ -91,7 +140,31 @@ def add_items(store: Store, run: Pass, start: int, items: Sequence[ScoredItem]) 
         ]
         append(db, "item_outputs", outputs, pass_id=run.id)
         append(db, "item_scores", scores, pass_id=run.id)
+        append(db, "item_samples", samples, pass_id=run.id)
         put(db, "passes", {**dataclasses.asdict(run), "items_done": start + len(items)})
+
+
+def add_unmarked(store: Store, pass_id: str, unmarked: Sequence[Unmarked]) -> None:
+    with store.write() as db:
+        append(db, "unmarked", list(map(vars, unmarked)), pass_id=pass_id)
+
+
+def has_metric(store: Store, pass_id: str, metric: str) -> bool:
+    with store.read() as db:
+        return bool(
+            fetch(db, "FROM internal.item_scores WHERE pass_id = ? AND metric = ? LIMIT 1", pass_id, metric)
+        )
+
+
+def add_marks(store: Store, pass_id: str, by_item: Sequence[Mapping[str, Mark]]) -> None:
+    """Give a finished pass further metrics."""
+    scores = [
+        {"position": position, "metric": metric, **vars(mark)}
+        for position, own in enumerate(by_item)
+        for metric, mark in own.items()
+    ]
+    with store.write() as db:
+        append(db, "item_scores", scores, pass_id=pass_id)
 
 
 def marks(store: Store, pass_id: str) -> dict[str, list[Mark]]:
@@ -116,13 +189,8 @@ def outputs(store: Store, pass_id: str) -> list[ScoredItem]:
 
 
 def summarise_outputs(store: Store, pass_id: str) -> OutputSummary:
-    query = """SELECT count(*) FILTER (truncated) AS truncated,
-                      count(response) FILTER (parsed IS NULL) AS unparsed,
-                      count(*) FILTER (cut_off) AS cut_off,
-                      max(abs(probability_sum - 1)) AS largest_sum_error
-               FROM internal.item_outputs WHERE pass_id = ?"""
     with store.read() as db:
-        return OutputSummary(**fetch(db, query, pass_id)[0])
+        return OutputSummary(**fetch(db, _SUMMARY, pass_id)[0])
 
 
 @dataclass(frozen=True)

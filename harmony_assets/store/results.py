@@ -67,6 +67,7 @@ class Outcome:
     method_version: int
     group_stderr: float | None = None
     cut_off: int = 0
+    stderr_floor: float | None = None
 
 
 @dataclass(frozen=True)

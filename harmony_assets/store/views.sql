@@ -103,7 +103,7 @@ SELECT
     c.metrics::JSON AS metrics, c.accuracy_metric, c.metric, c.subdomain_source,
     c.protocol, c.fingerprint, c.precision, c.checkpoint_id AS "checkpoint",
     c.method_version, c.settings::JSON AS settings, c.scored_at, c.private,
-    c.subdomain_verdict, c.subdomain_reason, c.missable_gap, c.cut_off
+    c.subdomain_verdict, c.subdomain_reason, c.missable_gap, c.cut_off, c.stderr_floor
 FROM internal.concluded c
 LEFT JOIN internal.current grouped
     ON grouped.model = c.model AND grouped.benchmark = c.benchmark AND grouped.role = 'groups'
@@ -177,6 +177,20 @@ JOIN internal.items item ON item.item_set_id = c.item_set_id
 JOIN internal.item_scores score ON score.pass_id = c.pass_id AND score.position = item.position
 WHERE c.role = 'main';
 
+CREATE OR REPLACE VIEW item_samples AS
+SELECT
+    c.model, c.benchmark, item.id AS item_id, sample, score, response, parsed, rationale,
+    internal.status(score, drawn.cut_off, response, parsed) AS status
+FROM internal.current c
+JOIN internal.items item ON item.item_set_id = c.item_set_id
+JOIN internal.item_samples drawn ON drawn.pass_id = c.pass_id AND drawn.position = item.position
+WHERE c.role = 'main';
+
+CREATE OR REPLACE VIEW failed_judgments AS
+SELECT c.model, c.benchmark, item_id, sample, response, failed.reason, rationale
+FROM internal.current c JOIN internal.unmarked failed USING (pass_id)
+WHERE c.role = 'main';
+
 CREATE OR REPLACE VIEW affinities AS
 SELECT c.model, c.benchmark, item.id AS item_id, other.id AS neighbour_id, edge.affinity, edge.divergence
 FROM internal.current c
@@ -187,10 +201,11 @@ WHERE c.role = 'main';
 
 CREATE OR REPLACE VIEW internal.predicted_items AS
 SELECT
-    c.model, c.benchmark, c.model_pass_id AS pass_id, c.n, item.position, item.id AS item_id,
+    c.model, c.benchmark, pass.id AS pass_id, pass.items_done AS n, item.position, item.id AS item_id,
     output.top_tokens, output.top_probabilities
 FROM internal.current c
-JOIN internal.items item ON item.item_set_id = c.item_set_id
+JOIN internal.passes pass ON pass.id = c.model_pass_id
+JOIN internal.items item ON item.item_set_id = pass.item_set_id
 JOIN internal.item_outputs output ON output.pass_id = c.model_pass_id AND output.position = item.position
 WHERE c.role = 'main' AND output.probability_sum IS NOT NULL;
 

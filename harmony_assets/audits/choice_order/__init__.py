@@ -6,12 +6,12 @@ from typing import Any
 from harmony_assets.analysis.base import Analysis, late
 from harmony_assets.analysis.subject import Subject
 from harmony_assets.audits.variants.choices import rotations
-from harmony_assets.audits.variants.passes import Sample, sample_id, skip_if_imported
+from harmony_assets.audits.variants.passes import Sample, sample_id, skip_unless_reaskable
 from harmony_assets.findings import Findings, Table
 
 
 def _skip_reason(subject: Subject) -> str | None:
-    if reason := skip_if_imported(subject):
+    if reason := skip_unless_reaskable(subject):
         return reason
     most = max(len(item.choices) for item in subject.items)
     if not most:

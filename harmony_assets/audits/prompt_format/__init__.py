@@ -6,7 +6,7 @@ from typing import Any
 from harmony_assets.analysis.base import Analysis, late
 from harmony_assets.analysis.subject import Subject
 from harmony_assets.audits.variants import difference_text
-from harmony_assets.audits.variants.passes import sample_id, skip_if_imported
+from harmony_assets.audits.variants.passes import sample_id, skip_unless_reaskable
 from harmony_assets.findings import Findings, Table
 
 
@@ -58,6 +58,6 @@ PROMPT_FORMAT = Analysis[Subject](
     summary_tables=_summary_tables,
     render_figures=late("harmony_assets.audits.variants", "plot:plot_formats"),
     cache_key=lambda subject: (sample_id(subject), other_models(subject)),
-    skip_reason=skip_if_imported,
+    skip_reason=skip_unless_reaskable,
     cost=late(__name__, "compute:cost"),
 )

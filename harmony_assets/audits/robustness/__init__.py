@@ -5,7 +5,7 @@ from typing import Any
 from harmony_assets.analysis.base import Analysis, late
 from harmony_assets.analysis.subject import Subject
 from harmony_assets.audits.variants import difference_text
-from harmony_assets.audits.variants.passes import sample_id, skip_if_imported
+from harmony_assets.audits.variants.passes import sample_id, skip_unless_reaskable
 from harmony_assets.findings import Findings, Table
 
 
@@ -38,6 +38,6 @@ ROBUSTNESS = Analysis[Subject](
     summary_tables=_summary_tables,
     render_figures=late("harmony_assets.audits.variants", "plot:plot_robustness"),
     cache_key=sample_id,
-    skip_reason=skip_if_imported,
+    skip_reason=skip_unless_reaskable,
     cost=late(__name__, "compute:cost"),
 )

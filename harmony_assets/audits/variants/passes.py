@@ -15,7 +15,7 @@ import numpy as np
 
 from harmony_assets.analysis.subject import Subject
 from harmony_assets.audits.variants import duration_text
-from harmony_assets.benchmarks.answers import Mark
+from harmony_assets.benchmarks.answers import P_BYTE, Mark
 from harmony_assets.benchmarks.items import Item, drawn_order
 from harmony_assets.benchmarks.loading import Benchmark
 from harmony_assets.benchmarks.protocols import Protocol
@@ -24,8 +24,8 @@ from harmony_assets.findings import Cell
 from harmony_assets.ids import content_id
 from harmony_assets.method.arrays import Floats, Ints
 from harmony_assets.models.base import PASS_VERSION
-from harmony_assets.pipeline.inference import run_pass
-from harmony_assets.pipeline.marks import mark_responses, marked_pass, marking_of
+from harmony_assets.pipeline.inference import run_further_samples, run_pass
+from harmony_assets.pipeline.marks import mark_responses, marked_pass, marking_of, sample_pass_id
 from harmony_assets.pipeline.models import find_checkpoint, get_model
 from harmony_assets.pipeline.plan import ModelPass
 from harmony_assets.records import Model
@@ -87,9 +87,15 @@ def sample_id(subject: Subject) -> str:
     return content_id(pair.item_set_id, pair.fingerprint, min(settings.sample, pair.n), settings.seed)
 
 
-def skip_if_imported(subject: Subject) -> str | None:
+def skip_unless_reaskable(subject: Subject) -> str | None:
+    """Why the pair's items cannot be asked again in other words. None if they can."""
     if subject.is_imported:
         return "These scores were imported, and this audit runs the model: score it with `harmony score`."
+    marking = marking_of(subject.pair.pass_settings)
+    if marking and (marking.marker or marking.scorer):
+        return "This audit rewords the items, so it needs responses that are marked by an answer key."
+    if subject.pair.metric == P_BYTE:
+        return "This audit compares answers, and the pair is measured in bits per byte: leave out --metric."
     return None
 
 
@@ -217,7 +223,8 @@ class Sample:
         record = Pass(content_id("derived", *identity, own.precision), *identity, own.precision)
         marking = benchmark.marking
         marks = marking and marked_pass(record, protocol.name, protocol.fingerprint, marking)
-        ids = (record.id, benchmark.item_set_id, *([marks.id] if marks else []))
+        samples = [sample_pass_id(record.id, draw) for draw in range(protocol.samples)]
+        ids = (*samples, benchmark.item_set_id, *([marks.id] if marks else []))
         claim = claim_name(model=pair.model, benchmark=pair.benchmark)
         with session.store.hold(claim, *ids):
             with session.store.transaction():
@@ -225,6 +232,7 @@ class Sample:
                 names.save_item_set(session.store, benchmark.item_set_id, variant.items)
             run_pass(session, ModelPass(model, record), benchmark, distributions=False, derived=variant.name)
             if marks:
+                run_further_samples(session, ModelPass(model, record), benchmark)
                 mark_responses(session, marks, variant.items)
 
     @cached_property

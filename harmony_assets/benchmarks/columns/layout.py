@@ -51,6 +51,7 @@ def header_test(options: ReadOptions) -> IsHeader:
     given = [name for name in asked_columns(options) if not name.replace(",", "").isdigit()]
     asked = {plain(part) for name in given for part in (name, name.partition(".")[0])}
     numbered = bool(options.question_column and options.question_column.isdigit())
+    fewest = 2 if options.needs_answers else 1
 
     def is_header(cells: Sequence[str]) -> bool:
         if numbered and not options.header:
@@ -60,7 +61,7 @@ def header_test(options: ReadOptions) -> IsHeader:
         first = next(iter(cells), "")
         prose = (len(first.split()) > 4 or first.endswith("?")) and plain(first) not in asked
         nested = names & {*words.PASSAGE} and names & {*words.LISTS}
-        return bool(nested or (len(known) > 1 and known & (_HEADING | asked))) and not prose
+        return bool(nested or (len(known) >= fewest and known & (_HEADING | asked))) and not prose
 
     return is_header
 

@@ -130,13 +130,18 @@ def read_source(table: Table, options: ReadOptions, path: Path | None = None) ->
     if answers_file := Path(options.answers_file) if options.answers_file else unanswered and _beside(path):
         raw_items = _with_answers(raw_items, answers_file, table.source)
         notes.append(f"The answers are in {answers_file.name}.")
+    elif unanswered and not (options.needs_answers or layout.choices):
+        notes.append("There are no answers: the scorer marks each response by itself.")
     elif (unanswered and not all(raw.problem for raw in raw_items)) or _withheld(raw_items):
+        scorer = "" if layout.choices else ", or have a judge mark the responses with --scorer"
         raise columns.refusal(
             f"has no answers, so it cannot be scored. Its columns are {columns.show([*written])}",
             "Use a split that has them, or point to them with --answer-column or --answers-file"
+            + scorer
             + columns.nested_hint,
         )
-    raw_items, more = shaped(raw_items, columns, layout, options.answers)
+    keyless = unanswered and not (answers_file or options.needs_answers)
+    raw_items, more = (raw_items, []) if keyless else shaped(raw_items, columns, layout, options.answers)
     more += check_needed(columns, layout)
     good = [raw for raw in raw_items if not raw.problem]
     own = (layout.question, layout.choices, layout.answer) == _OWN_FORMAT and _is_typed(table)

@@ -24,6 +24,7 @@ SECONDS = 10.0  # for one comparison
 _LONGEST = 2000  # characters of an answer
 _FORMULA = re.compile(r"\$\$(.+?)\$\$|(?<!\\)\$([^$\n]*[^$\\\n])\$|\\\[(.+?)\\\]|\\\((.+?)\\\)", re.DOTALL)
 _LATEX = re.compile(r"\\[A-Za-z]{2}|\^")
+_PROSE = re.compile(r"(?<![\\A-Za-z])(?:(?!sqrt|sin|cos|tan|log)[A-Za-z]{3}|(?:is|[Ss]o) )")
 _BETWEEN_BOXES = re.compile(r"\}(?:[\s$,]|\\[()]|\band\b|\bor\b|\w ?=)*\\boxed")
 
 
@@ -68,7 +69,7 @@ def _held(formula: re.Match[str]) -> str:
 def _bare(text: str) -> str:
     """A formula that has no dollars around it or, of a sentence, its number."""
     text = text.strip(" *$#").removesuffix("\\]").rstrip(" *$.")
-    if not re.search(r"(?<![\\A-Za-z])(?!sqrt|sin|cos|tan|log)[A-Za-z]{3}", text):
+    if not _PROSE.search(text):
         return text
     number = final_number(text)
     return number.text if number else text if len(text.split()) <= 3 else ""

@@ -113,7 +113,7 @@ class Rows:
             differing["response"] = None  # without its answer, it would count as unreadable
         scores = {name: fmean(one.scores[name] for one in own) for name in item.scores}
         reasons = "\n\n".join(dict.fromkeys(one.rationale for one in own if one.rationale))
-        return replace(item, scores=scores, rationale=reasons or None, **differing)
+        return replace(item, scores=scores, rationale=reasons or None, samples=tuple(own), **differing)
 
     def _conflict(self, first: int, at: int, model: str) -> HarmonyError:
         """The error for two rows that give one item different results. It names the columns that differ."""

@@ -4,7 +4,7 @@ Finding a model, without torch:  checkpoints (its identity), files (what it is m
 Loading it:                      loading, devices.
 Running it:                      scorer, which hands the prompts to causal or to seq2seq.
 A causal pass, in order:         chat, encoding, packing, forward (with attention), decoding.
-Other uses of torch:             embedding, device_divergences.
+Other uses of torch:             embedding, classifying, device_divergences.
 """
 
 from harmony_assets.models.base import Backend, LoadedModel, ModelIdentity

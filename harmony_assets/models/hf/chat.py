@@ -67,7 +67,7 @@ class Chat:
         if not generation.whole_turn:
             return generation
         stop, block = (*generation.stop, *self._turn_end(arguments)), reasoning.open_block(text)
-        return Reply(stop, generation.max_new_tokens, whole_turn=True, opened=block[0] if block else "")
+        return Reply(**vars(replace(generation, stop=stop)), opened=block[0] if block else "")
 
     def _find_turn_end(self, arguments: Arguments) -> tuple[str, ...]:
         """The token that the template puts after a finished reply, if any. It need not be the model's EOS."""

@@ -1,5 +1,6 @@
-"""Greedy decoding: when a response is done, and writing many as one growing tree or one plainly."""
+"""Decoding: a response's next token, when it is done, and writing many as a growing tree or one plainly."""
 
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,8 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from harmony_assets.ids import content_id
 from harmony_assets.models import reasoning
-from harmony_assets.models.base import Generation
+from harmony_assets.models.base import Generation, Sampling
 from harmony_assets.models.hf import attention, forward
 from harmony_assets.models.hf.attention import Branches, Past, past_length
 from harmony_assets.models.hf.devices import input_device
@@ -44,9 +46,14 @@ class Response:
     def limit(self) -> int:
         return self.generation.max_new_tokens
 
-    def add(self, token: int | None) -> None:
-        if token is None:
-            raise NotFiniteError(self.item_id)
+    @cached_property
+    def chance(self) -> random.Random:
+        """Its own random numbers, so that it is the same in any batch and on any device."""
+        sampling = self.generation.sampling
+        assert sampling
+        return random.Random(content_id(sampling.seed, self.item_id, sampling.draw))
+
+    def add(self, token: int) -> None:
         if token in self.ends:
             self.done = True
             return
@@ -109,11 +116,30 @@ class Stopping:
         return {number for token, number in self._special.items() if token not in reasoning.TOKENS}
 
 
-def likeliest(logits: Tensor) -> list[int | None]:
-    """Each line's greedy token, or None where its logits hold NaN."""
+def add_tokens(responses: Sequence[Response], logits: Tensor) -> None:
+    """Add a token to each response, from its line of the logits."""
     best = logits.max(dim=-1)  # which propagates NaN
-    pairs = zip(best.indices.tolist(), best.values.isfinite().tolist(), strict=True)
-    return [token if finite else None for token, finite in pairs]
+    tokens, finite = best.indices.tolist(), best.values.isfinite().tolist()
+    for at, response in enumerate(responses):
+        if not finite[at]:
+            raise NotFiniteError(response.item_id)
+        sampling = response.generation.sampling
+        response.add(drawn(logits[at], sampling, response.chance.random()) if sampling else tokens[at])
+
+
+def drawn(logits: Tensor, sampling: Sampling, quantile: float) -> int:
+    """The token at this quantile of the fewest likeliest tokens that have `top_p` between them."""
+    probabilities = ((logits.float() - logits.max()) / sampling.temperature).softmax(dim=0)
+    # Those under this bound have too little in all to be among them, and most of a vocabulary is.
+    tokens = (probabilities > (1 - sampling.top_p) / len(logits)).nonzero()[:, 0]
+    weights, tokens = probabilities[tokens].cpu().double(), tokens.cpu()
+    if sampling.top_p < 1:
+        order = weights.argsort(descending=True, stable=True)
+        count = int(torch.searchsorted(weights[order].cumsum(0), sampling.top_p)) + 1
+        kept = order[:count].sort().values  # by number, so that rounding cannot reorder near ties
+        weights, tokens = weights[kept], tokens[kept]
+    sums = weights.cumsum(0)
+    return int(tokens[torch.searchsorted(sums, quantile * sums[-1])])
 
 
 class Tree:
@@ -166,8 +192,7 @@ class Tree:
 def write_together(tree: Tree, head: Head, states: Tensor, responses: Sequence[Response]) -> None:
     """Write all responses to their ends. `states` is the model's output at the end of each path."""
     while True:
-        for response, token in zip(responses, likeliest(head.logits(states)), strict=True):
-            response.add(token)
+        add_tokens(responses, head.logits(states))
         live = [index for index, response in enumerate(responses) if not response.done]
         if not live:
             return
@@ -189,4 +214,4 @@ def write_alone(model: Any, prompt: tuple[int, ...], response: Response, switch:
         inputs = torch.tensor([tokens[-1:] if kept else tokens], device=input_device(model))
         output = model(input_ids=inputs, use_cache=True, **kept, **last_only)
         cache = getattr(output, keyword, None)
-        response.add(*likeliest(output.logits[:, -1]))
+        add_tokens([response], output.logits[:, -1])

@@ -1,6 +1,7 @@
 """Vectors for texts and for their tokens, from an encoder such as a sentence-transformers model."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,7 @@ class Embedder:
 
     def __init__(self, name: str, model: Any, tokenizer: Any, batch_tokens: int) -> None:
         self._name, self._model, self._tokenizer, self._batch_tokens = name, model, tokenizer, batch_tokens
-        positions = getattr(model.config, "max_position_embeddings", None) or _WINDOW
-        self._window = min(_WINDOW, positions, tokenizer.model_max_length)
+        self._window = window_of(model, tokenizer)
 
     def sentence_vectors(self, texts: Sequence[str]) -> Vectors:
         """(texts, width): the mean of the last layer over all tokens, as sentence-transformers pools it."""
@@ -48,7 +48,8 @@ class Embedder:
 
     def _windows(self, texts: Sequence[str]) -> Iterator[tuple[str, int, Vectors, NDArray[np.bool_]]]:
         """Each window's text, its place, its states, and which of those are the text's own tokens."""
-        windows = [(text, *window) for text in sorted(set(texts)) for window in self._cut(text)]
+        cut = partial(cut_to_windows, self._tokenizer, window=self._window)
+        windows = [(text, *window) for text in sorted(set(texts)) for window in cut(text)]
         windows.sort(key=lambda window: -len(window[2]))
         start = 0
         while start < len(windows):
@@ -57,19 +58,6 @@ class Embedder:
             states = self._states([tokens for _, _, tokens, _ in batch])
             for (text, place, tokens, own), row in zip(batch, states, strict=True):
                 yield text, place, row[: len(tokens)], own
-
-    def _cut(self, text: str) -> Iterator[tuple[int, list[int], NDArray[np.bool_]]]:
-        """Pieces of about equal length, each between the special tokens that the whole text would have."""
-        with loading.quiet():
-            encoded = self._tokenizer(text, return_special_tokens_mask=True, split_special_tokens=True)
-        tokens, own = np.array(encoded["input_ids"]), np.array(encoded["special_tokens_mask"]) == 0
-        if not own.any():
-            return
-        room = max(self._window - np.count_nonzero(~own), 1)
-        for place, piece in enumerate(np.array_split(np.flatnonzero(own), -(-own.sum() // room))):
-            kept = ~own
-            kept[piece] = True
-            yield place, tokens[kept].tolist(), own[kept]
 
     def _states(self, rows: list[list[int]]) -> Vectors:
         width, padding = len(rows[0]), self._tokenizer.pad_token_id or 0
@@ -87,6 +75,28 @@ class Embedder:
         if not np.isfinite(states).all():
             raise _no_encoder(self._name, "it gives NaN or infinite vectors")
         return states
+
+
+def window_of(model: Any, tokenizer: Any) -> int:
+    """The most tokens that an encoder reads at once."""
+    positions = getattr(model.config, "max_position_embeddings", None) or _WINDOW
+    return int(min(_WINDOW, positions, tokenizer.model_max_length))
+
+
+def cut_to_windows(
+    tokenizer: Any, text: str, window: int
+) -> Iterator[tuple[int, list[int], NDArray[np.bool_]]]:
+    """Pieces of about equal length, each between the special tokens that the whole text would have."""
+    with loading.quiet():
+        encoded = tokenizer(text, return_special_tokens_mask=True, split_special_tokens=True)
+    tokens, own = np.array(encoded["input_ids"]), np.array(encoded["special_tokens_mask"]) == 0
+    if not own.any():
+        return
+    room = max(window - np.count_nonzero(~own), 1)
+    for place, piece in enumerate(np.array_split(np.flatnonzero(own), -(-own.sum() // room))):
+        kept = ~own
+        kept[piece] = True
+        yield place, tokens[kept].tolist(), own[kept]
 
 
 def load_embedder(checkpoint: Checkpoint, settings: ModelSettings) -> Embedder:

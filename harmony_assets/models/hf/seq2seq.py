@@ -10,7 +10,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.models.base import Batch, Generation, ItemOutput, Prompt
-from harmony_assets.models.hf.decoding import Response, Stopping, likeliest
+from harmony_assets.models.hf.decoding import Response, Stopping, add_tokens
 from harmony_assets.models.hf.devices import input_device
 from harmony_assets.models.hf.encoding import Path, Tokeniser, unknown_token
 from harmony_assets.models.hf.forward import Totals, cache_keyword, install_head, wanted_nodes
@@ -214,8 +214,7 @@ class Seq2SeqPass:
         while responses:
             output = self._decode(read, mask, self._tensor(last)[:, None], use_cache=True, **{keyword: cache})
             cache = getattr(output, keyword)
-            for response, token in zip(responses, likeliest(output.logits[:, -1]), strict=True):
-                response.add(token)
+            add_tokens(responses, output.logits[:, -1])
             live = [index for index, response in enumerate(responses) if not response.done]
             if 0 < len(live) < len(responses):
                 cache.batch_select_indices(self._tensor(live))

@@ -89,3 +89,28 @@ ALTER TABLE internal.passes ADD COLUMN written_id VARCHAR;
 ALTER TABLE internal.item_outputs ADD COLUMN cut_off BOOLEAN DEFAULT false;
 ALTER TABLE internal.results ADD COLUMN cut_off INTEGER DEFAULT 0;
 ALTER TABLE internal.models ADD COLUMN thinks BOOLEAN DEFAULT false;
+
+ALTER TABLE internal.items ADD COLUMN details VARCHAR DEFAULT ''; -- JSON, for the benchmark's own rules
+ALTER TABLE internal.results ADD COLUMN stderr_floor DOUBLE;
+
+-- Each response to an item that has several. Its row in item_outputs holds one of them.
+CREATE TABLE internal.item_samples (
+    pass_id VARCHAR NOT NULL,
+    position INTEGER NOT NULL,
+    sample INTEGER NOT NULL,
+    score DOUBLE NOT NULL,
+    response VARCHAR,
+    parsed VARCHAR,
+    cut_off BOOLEAN NOT NULL,
+    rationale VARCHAR
+);
+
+-- The responses that a scorer could not mark. An item that has no other is not in the pass's item set.
+CREATE TABLE internal.unmarked (
+    pass_id VARCHAR NOT NULL,
+    item_id VARCHAR NOT NULL,
+    sample INTEGER NOT NULL,
+    response VARCHAR,
+    reason VARCHAR NOT NULL,
+    rationale VARCHAR
+);

@@ -93,6 +93,10 @@ def _runnable(
     """The kept items as a benchmark that Harmony can score, and as a task for lm-eval where possible."""
     benchmark = names.stored_benchmark(results.store, results.benchmark)
     protocol, accuracy = benchmark.protocol, benchmark.accuracy
+    if protocol.marker or protocol.scorer or protocol.style == "reference":
+        return Export(
+            {}, ["No answer key marks these items, so there is no file to run: use the list of ids."]
+        )
     answered = (
         item.accepted if protocol.style == "generate" else item.choices and item.answer is not None
         for item in kept
@@ -178,6 +182,8 @@ def lm_eval_skip_reason(protocol: Protocol, accuracy: str) -> str | None:
         return (
             "thinking, a chat template's arguments and choices that are answered in writing are not exported"
         )
+    if protocol.generation and protocol.generation.sampling:
+        return "it would draw other samples"
     if not protocol.generation and accuracy not in (("acc",) if protocol.style == "blank" else _METRICS):
         return f"it has no {accuracy} for such items"
     return None
