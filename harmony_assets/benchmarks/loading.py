@@ -26,6 +26,7 @@ from harmony_assets.benchmarks.columns.unused import Unused
 from harmony_assets.benchmarks.exported import read_exported
 from harmony_assets.benchmarks.hub import catalog_rows, hub_rows
 from harmony_assets.benchmarks.items import Item, sample
+from harmony_assets.benchmarks.lm_eval_tasks.assembling import assemble
 from harmony_assets.benchmarks.marking.maths import are_formulas
 from harmony_assets.benchmarks.marking.numbers import has_number, is_number, is_quantity
 from harmony_assets.benchmarks.options import NORMALISED_METRICS
@@ -38,7 +39,14 @@ from harmony_assets.benchmarks.protocols import (
     for_reference,
     with_examples,
 )
-from harmony_assets.benchmarks.spec import HUB_PREFIX, BenchmarkSpec, is_exported, protocol_file, slugify
+from harmony_assets.benchmarks.spec import (
+    HUB_PREFIX,
+    LM_EVAL_PREFIX,
+    BenchmarkSpec,
+    is_exported,
+    protocol_file,
+    slugify,
+)
 from harmony_assets.benchmarks.tags import Tagging, Tags, choose_tags
 from harmony_assets.benchmarks.unused import unused_notes, unused_options
 from harmony_assets.errors import HarmonyError
@@ -100,6 +108,8 @@ def load_benchmark(spec: BenchmarkSpec, mirror: Path | None = None) -> Benchmark
     """Read the data, choose the items and settle the protocol. A `mirror` folder stands in for the hub."""
     if is_exported(spec):
         return _exported(spec)
+    if spec.dataset.startswith(LM_EVAL_PREFIX):
+        return _of_lm_eval(spec, mirror)
     entry, reading = CATALOG.get(spec.dataset), _read(spec, spec.split, mirror)
     usual, accuracy = (entry.protocol, entry.accuracy) if entry else _by_shape(reading, spec)
     protocol = changed_protocol(usual, spec, reading.items, spec.seed or 0)
@@ -217,8 +227,28 @@ def _exported(spec: BenchmarkSpec) -> Benchmark:
     return Benchmark(spec, items, asked.protocol, _accuracy(spec, asked.accuracy), metric, (note,), tags=tags)
 
 
+def _of_lm_eval(spec: BenchmarkSpec, mirror: Path | None) -> Benchmark:
+    tasks = assemble(spec, mirror)
+    reading, protocol = tasks.reading, tasks.protocol
+    items, tagging = tuple(sample(reading.items, spec.limit, spec.seed or 0)), _tagging(spec, reading)
+    bare = replace(protocol, samples=1, scorer="", marker="")
+    return Benchmark(
+        spec,
+        items,
+        protocol,
+        tasks.accuracy,
+        tasks.metric,
+        notes=(*reading.notes, *tagging.notes, *unused_notes(reading.unused)),
+        tags=tagging.tags(items),
+        unused=reading.unused,
+        asking=(bare.name, bare.fingerprint) if protocol.generation else None,
+    )
+
+
 def read_data(spec: BenchmarkSpec, mirror: Path | None) -> Reading:
     """Read all the items of the spec's split, each with its whole row."""
+    if spec.dataset.startswith(LM_EVAL_PREFIX):
+        return assemble(spec, mirror).reading
     return _read(spec, spec.split, mirror)
 
 

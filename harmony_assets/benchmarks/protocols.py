@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 from string import Formatter, ascii_uppercase
 from typing import Literal, Self
 
@@ -19,7 +20,9 @@ from harmony_assets.models.base import Generation, Option, Prompt, Sampling, Spa
 # blank: each choice fills the question's "_", and the rest of it is scored. generate: the model writes.
 # written: the choices are shown, and the model writes its way to a letter.
 # reference: an open-ended item's right answer is scored, for its bits per byte.
-Style = Literal["cloze", "lettered", "blank", "generate", "written", "reference"]
+# lm-eval-task: lm-eval has worded the prompt, which is in the item's details.
+Style = Literal["cloze", "lettered", "blank", "generate", "written", "reference", "lm-eval-task"]
+LM_EVAL_STYLE: Style = "lm-eval-task"
 
 BLANK = "_"
 BETWEEN_EXAMPLES = "\n\n"
@@ -33,7 +36,7 @@ Asked = dict[tuple[str, ...], list[Item]]  # items, by what they would give away
 _FIELDS = ("question", "passage", "choices", "subject")
 _IN_WRITING = 'Reason step by step, and end with "The answer is (X)", where X is the letter.\n'
 _CHAT_TOKENS, _THINKING_TOKENS = 1024, 8192
-_OF_WRITING = (
+OF_WRITING = (
     "stop", "max_new_tokens", "answer_pattern", "thinking", "temperature", "top_p", "samples", "scorer"
 )  # fmt: skip
 _SPARES = 3  # examples that step in where one is the item itself
@@ -101,6 +104,8 @@ class Protocol:
         return tuple(self.label.format(letter=letter) for letter in _letters(item))
 
     def render(self, item: Item) -> Prompt:
+        if self.style == LM_EVAL_STYLE:
+            return self._as_worded(item)
         description = _joined(self._fill(self.description, item))
         examples = [self._solved(example) for example in self.examples_for(item)]
         if self.chat:
@@ -115,6 +120,21 @@ class Protocol:
         return Prompt(
             item.id, tuple(options), turns, self.pmi, self.generation, self.thinking, self.template_args
         )
+
+    def _as_worded(self, item: Item) -> Prompt:
+        """The prompt in an item's details. Its options share one context, or have one each."""
+        worded = json.loads(item.details)
+        scored, contexts = worded.get("scored", [""]), cycle(worded["contexts"])
+        options = []
+        for text, (context, start, stop) in zip(scored, contexts, strict=False):
+            pieces = [(context[:start], False), (context[start:stop], True), (context[stop:], False)]
+            gap = len(text) - len(text.lstrip())
+            options.append(_option(pieces, [(text[:gap], False), (text[gap:], worded.get("own", False))]))
+        turns = None if worded["turns"] is None else tuple(Turn(*turn) for turn in worded["turns"])
+        if generation := self.generation:
+            generation = replace(generation, **worded["ending"])
+            generation = replace(generation, stop=tuple(generation.stop))
+        return Prompt(item.id, tuple(options), turns, self.pmi, generation, self.thinking, self.template_args)
 
     @property
     def _delimiter(self) -> str:
@@ -272,7 +292,7 @@ def changed_protocol(
 
 def for_reference(protocol: Protocol, options: ProtocolOptions) -> Protocol:
     """An open-ended protocol under which the right answer is scored, and nothing is written."""
-    if name := next((name for name in _OF_WRITING if getattr(options, name)), None):
+    if name := next((name for name in OF_WRITING if getattr(options, name)), None):
         raise HarmonyError(
             f"--{name.replace('_', '-')} does not apply to bits per byte, for which nothing is written.\n"
             "Leave it out."
@@ -364,7 +384,7 @@ def _check_options_apply(protocol: Protocol, options: ProtocolOptions) -> None:
         kind, refused = "choices that are answered in writing", {"normalise": options.normalise}
     elif not open_ended:
         kind, way_out = "multiple-choice items", "Leave it out, or give --style written."
-        refused = {name: getattr(options, name) for name in _OF_WRITING}
+        refused = {name: getattr(options, name) for name in OF_WRITING}
         refused["thinking"] = options.thinking or None
     if options.scorer and options.answer_pattern is not None:
         raise HarmonyError("A scorer reads the whole reply.\nLeave out --answer-pattern or --scorer.")

@@ -71,7 +71,7 @@ def _row(name: str, entry: Entry) -> tuple[str, ...]:
 @with_benchmark_options
 def preview(
     benchmark: Annotated[
-        str, Argument(metavar="BENCHMARK", help="A file, a folder, or a name such as arc_easy.")
+        str, Argument(metavar="BENCHMARK", help="A file, a folder, a name such as arc_easy, or lm-eval:TASK.")
     ],
     prompts: Annotated[int, Option(min=0, metavar="N", help="How many prompts to print.")] = 2,
     as_json: options.Json = False,
@@ -171,12 +171,13 @@ def _print_prompt(item: Item, prompt: Prompt) -> None:
         line(("[user] " if prompt.chat is not None else "") + prompt.options[0].context)
     if prompt.generation:
         ends = [*map(repr, prompt.generation.stop), *["the end of its turn"] * prompt.generation.whole_turn]
-        line(f"  The model writes until {' or '.join(ends)}.", "dim")
+        line(f"  The model writes until {' or '.join(ends) or 'it ends the text'}.", "dim")
         if right_answers := item.accepted if item.answer is None else [item.choices[item.answer]]:
             line(f"  ✓ {' | '.join(right_answers)}", "green")
         return
     for index, option in enumerate(prompt.options):
-        right = index == (item.answer or 0)
+        several = item.choices and item.answer is None
+        right = item.choices[index] in item.accepted if several else index == (item.answer or 0)
         line(
             f"  {'✓' if right else ' '} {'' if shared else option.context + ' + '}{option.continuation!r}",
             "green" if right else "",

@@ -104,6 +104,7 @@ class ItemOutput:
     unconditional: tuple[float, ...] = ()  # per option, under an empty context, if that was asked for
     response: str | None = None  # what the model wrote, if it was asked to
     cut_off: bool = False  # it was still writing when it reached the limit
+    greedy: tuple[bool, ...] = ()  # per option: each of its tokens was the likeliest. Empty if not known
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from harmony_assets.benchmarks.answers import mark_choices
 from harmony_assets.benchmarks.items import Item
+from harmony_assets.benchmarks.lm_eval_tasks.marking import mark_scored
 from harmony_assets.benchmarks.loading import Benchmark
+from harmony_assets.benchmarks.protocols import LM_EVAL_STYLE
 from harmony_assets.engines import jobs
 from harmony_assets.engines.jobs import BatchResult, Job
 from harmony_assets.errors import HarmonyError
@@ -48,7 +50,7 @@ def run_passes(session: Session, plan: Plan) -> bool:
         if plan.written:
             ran = run_further_samples(session, plan.written, plan.benchmark) or ran
             mark_responses(session, plan.scores.record, plan.benchmark.items)
-        else:
+        elif plan.benchmark.protocol.style != LM_EVAL_STYLE:  # which has them already, if it can
             add_bits(session, plan.scores.id, plan.benchmark)
         return ran
 
@@ -252,6 +254,8 @@ def _marked(benchmark: Benchmark, item: Item, output: ItemOutput) -> passes.Scor
         return passes.ScoredItem({})
     if protocol.generation:  # `mark_responses` comes later
         return passes.ScoredItem({}, response=output.response, cut_off=output.cut_off)
+    if protocol.style == LM_EVAL_STYLE:
+        return passes.ScoredItem(mark_scored(protocol.marker, output, item), output.log_likelihoods)
     if item.answer is None:  # and here `add_bits`
         return passes.ScoredItem({}, output.log_likelihoods)
     marks = mark_choices(

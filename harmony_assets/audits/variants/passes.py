@@ -18,7 +18,7 @@ from harmony_assets.audits.variants import duration_text
 from harmony_assets.benchmarks.answers import P_BYTE, Mark
 from harmony_assets.benchmarks.items import Item, drawn_order
 from harmony_assets.benchmarks.loading import Benchmark
-from harmony_assets.benchmarks.protocols import Protocol
+from harmony_assets.benchmarks.protocols import LM_EVAL_STYLE, Protocol
 from harmony_assets.errors import HarmonyError
 from harmony_assets.findings import Cell
 from harmony_assets.ids import content_id
@@ -91,6 +91,8 @@ def skip_unless_reaskable(subject: Subject) -> str | None:
     """Why the pair's items cannot be asked again in other words. None if they can."""
     if subject.is_imported:
         return "These scores were imported, and this audit runs the model: score it with `harmony score`."
+    if subject.pair.protocol.startswith(LM_EVAL_STYLE):
+        return "This audit rewords the items, and an lm-eval task words them itself."
     marking = marking_of(subject.pair.pass_settings)
     if marking and (marking.marker or marking.scorer):
         return "This audit rewords the items, so it needs responses that are marked by an answer key."

@@ -81,8 +81,8 @@ class CausalPass:
     def compute(self, items: list[EncodedItem]) -> Batch:
         totals, responses = self._write(items) if items[0].generation else (self._score(items), [])
         outputs = [
-            ItemOutput(tuple(scores.tolist()), item.token_counts, item.truncated)
-            for item, scores in zip(items, totals.log_likelihoods, strict=True)
+            ItemOutput(tuple(scores.tolist()), item.token_counts, item.truncated, greedy=tuple(greedy))
+            for item, scores, greedy in zip(items, totals.log_likelihoods, totals.greedy, strict=True)
         ]
         for index, response in enumerate(responses):
             outputs[index] = replace(outputs[index], response=response.text, cut_off=response.cut_off)

@@ -208,6 +208,7 @@ class Totals:
     def __init__(self, items: Sequence[_Counted], positions: int = 512) -> None:
         self._positions = positions
         self.log_likelihoods = [np.zeros(len(item.token_counts)) for item in items]
+        self.greedy = [[True] * len(item.token_counts) for item in items]
         self.tokens = 0
         self._sums: Tensor | None = None
 
@@ -234,13 +235,15 @@ class Totals:
         for block, part in enumerate(states.split(height)):
             shares = weights[:, block * height : (block + 1) * height]
             items = np.flatnonzero(shares.any(axis=1))
-            scores, mixture = _reduce(logits(part), [target[:2] for target in targets[block]], shares[items])
+            wanted = [target[:2] for target in targets[block]]
+            scores, likeliest, mixture = _reduce(logits(part), wanted, shares[items])
             if self._sums is None:
                 self._sums = mixture.new_zeros((len(self.log_likelihoods), mixture.shape[1]))
             self._sums[torch.from_numpy(items)] += mixture
-            for score, (_, _, placed) in zip(scores, targets[block], strict=True):
+            for score, first, (_, _, placed) in zip(scores, likeliest, targets[block], strict=True):
                 for option in placed.path.options:
                     self.log_likelihoods[placed.item][option] += score
+                    self.greedy[placed.item][option] &= first
 
     def distributions(self) -> NDArray[np.float32]:
         """Each item's mean distribution: (items, vocabulary)."""
@@ -255,8 +258,9 @@ class Totals:
 
 def _reduce(
     blocks: Iterable[Tensor], targets: list[tuple[int, int]], weights: NDArray[np.float32]
-) -> tuple[list[float], Tensor]:
-    """The log-probabilities of (line, token) targets, and `weights @ softmax(logits)`.
+) -> tuple[list[float], list[bool], Tensor]:
+    """The log-probabilities of (line, token) targets, whether each is its line's likeliest, and
+    `weights @ softmax(logits)`.
 
     Each block is exponentiated in place, against its own maximum, while it is still in the cache.
     The softmax's denominators are folded into the weights at the end.
@@ -277,4 +281,5 @@ def _reduce(
     scales = (torch.stack(peaks) - peak).exp()
     norms = (scales * torch.stack(sums)).sum(dim=0)
     mixtures = [(shares * scale) @ power for scale, power in zip(scales / norms, powers, strict=True)]
-    return (picked - peak[lines] - norms[lines].log()).tolist(), torch.cat(mixtures, dim=1)
+    behind = picked - peak[lines]
+    return (behind - norms[lines].log()).tolist(), (behind >= 0).tolist(), torch.cat(mixtures, dim=1)

@@ -164,6 +164,7 @@ class Seq2SeqPass:
                 unconditional=tuple(scores[item.options :].tolist()),
                 response=responses[index].text if index in responses else None,
                 cut_off=index in responses and responses[index].cut_off,
+                greedy=tuple(totals.greedy[index][: item.options]),
             )
             for index, (item, scores) in enumerate(zip(items, totals.log_likelihoods, strict=True))
         )
