@@ -15,6 +15,8 @@ _FOLDERS = (
     "choice_order",
     "robustness",
     "group_gaps",
+    "bias",
+    "instruction_types",
     "label_errors",
     "contamination",
     "cost",
@@ -24,6 +26,13 @@ AUDITS: dict[str, Analysis[Subject]] = {
 }
 # Those that run only on request, each with its flag of `harmony audit`.
 FLAGS = {name: f"--{name.replace('_', '-')}" for name, audit in AUDITS.items() if audit.flag}
+_OF_ONE_BENCHMARK = {"bias": "bbq", "instruction_types": "ifeval"}
+
+
+def concerns(audit: Analysis[Subject], subject: Subject) -> bool:
+    """Whether the audit is worth a mention for this pair. One for a single benchmark is not, on any other."""
+    name = _OF_ONE_BENCHMARK.get(audit.name)
+    return name is None or name in subject.pair.benchmark or not audit.skip_reason(subject)
 
 
 def check_audit_names(settings: AuditSettings) -> None:

@@ -44,7 +44,7 @@ def catalog_rows(entry: Entry, split: str, mirror: Path | None) -> Iterator[tupl
 def _items(entry: Entry, row: Row, item_id: str, where: str) -> list[Item]:
     try:
         made = entry.item(row, item_id)
-        return [_checked(item) for item in ([made] if isinstance(made, Item) else made)]
+        return [_checked(item, entry) for item in ([made] if isinstance(made, Item) else made)]
     except HiddenAnswerError as error:
         raise HarmonyError(
             f"{where}: it has no answer. This split's answers are not public.\n"
@@ -57,12 +57,12 @@ def _items(entry: Entry, row: Row, item_id: str, where: str) -> list[Item]:
         ) from error
 
 
-def _checked(item: Item) -> Item:
+def _checked(item: Item, entry: Entry) -> Item:
     if not all(
         isinstance(text, str) for text in (item.question, item.passage, *item.choices, *item.accepted)
     ):
         raise ValueError("a cell that should hold text does not")
-    if item.answer is None and not any(item.accepted):
+    if entry.has_key and item.answer is None and not any(item.accepted):
         raise HiddenAnswerError
     if item.answer is not None and not 0 <= item.answer < len(item.choices):
         raise ValueError(f"its answer is not one of its {len(item.choices)} choices")

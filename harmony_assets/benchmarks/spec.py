@@ -12,8 +12,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from harmony_assets.benchmarks import instructions
 from harmony_assets.benchmarks.answers import METRICS, is_of_samples
-from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
+from harmony_assets.benchmarks.catalog import CATALOG, CATALOG_PREFIX, DATASETS, RESERVED
 from harmony_assets.benchmarks.options import (
     NORMALISED_METRICS,
     BenchmarkOptions,
@@ -56,7 +57,7 @@ _LONGEST = 60  # bytes of a name
 class BenchmarkSpec(BenchmarkOptions):
     """A benchmark as it was asked for: data, protocol, sample, metric and source of the subdomains."""
 
-    dataset: str  # a name from the catalog or harmony.toml, a file's absolute path, or hub:org/name/config
+    dataset: str  # a key of CATALOG, a name from harmony.toml, a file's absolute path, or hub:org/name/config
     subdomains_from: str | None = None  # a model's name; None: each model's own
     subdomains: str | None = None  # a frozen set's name
 
@@ -93,7 +94,9 @@ class BenchmarkSpec(BenchmarkOptions):
         if self.dataset.startswith(LM_EVAL_PREFIX):
             task = Path(self.dataset.removeprefix(LM_EVAL_PREFIX))
             return slugify(LM_EVAL_PREFIX + (task.stem if task.is_absolute() else str(task)))
-        return slugify(Path(self.dataset.removesuffix(".gz")).stem) if self.is_file else self.dataset
+        if self.is_file:
+            return slugify(Path(self.dataset.removesuffix(".gz")).stem)
+        return self.dataset.removeprefix(CATALOG_PREFIX)
 
     @property
     def identity(self) -> Self:
@@ -137,7 +140,7 @@ class BenchmarkSpec(BenchmarkOptions):
     def with_part(self, part: str) -> Self | None:
         """The spec with one more part of a slug applied. None if the part is unknown, or only a hash."""
         words: dict[str, dict[str, Any]] = {
-            **{name: {"metric": name} for name in METRICS},
+            **{name: {"metric": name} for name in (*METRICS, *instructions.METRICS)},
             **{name: {"style": name} for name in ("cloze", "lettered", "written")},
             **{
                 "unnormalised" if name == "none" else name: {"normalise": name} for name in NORMALISED_METRICS
@@ -208,14 +211,16 @@ def parse_benchmark(text: str, known: Mapping[str, BenchmarkSpec]) -> BenchmarkS
     if text.startswith(LM_EVAL_PREFIX):
         return BenchmarkSpec(anchored_task(text, Path.cwd()))
     stem, *parts = text.split(".")
-    whole = {name: BenchmarkSpec(name) for name in (*CATALOG, *PACKAGED)}
+    whole = {name: BenchmarkSpec(name) for name in RESERVED}
+    whole |= {CATALOG_PREFIX + name: BenchmarkSpec(dataset) for name, dataset in DATASETS.items()}
     path = Path(text).expanduser()
-    # A name wins over a folder that happens to be called so: ./name means the folder.
+    # A reserved or stored name wins over a folder that happens to be called so: ./name means the folder.
     if text.strip() and path.exists() and not (text in whole or (text in known and path.is_dir())):
         return BenchmarkSpec(str(path.resolve()))
     if text in known:
         return known[text]
-    whole = {slug.split(".")[0]: _whole(spec) for slug, spec in known.items()} | whole
+    listed = {name: BenchmarkSpec(dataset) for name, dataset in DATASETS.items()}
+    whole = listed | {slug.split(".")[0]: _whole(spec) for slug, spec in known.items()} | whole
     if stem not in whole:
         close = difflib.get_close_matches(stem.lower(), whole, n=1)
         hint = (

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
+from harmony_assets.benchmarks.catalog import DATASETS
 from harmony_assets.benchmarks.loading import Benchmark
 from harmony_assets.benchmarks.spec import BenchmarkSpec
 from harmony_assets.errors import HarmonyError
 from harmony_assets.importers.joining import Joiner, benchmark_from_logs
 from harmony_assets.importers.logged_tags import LogsTags, logs_tags, store_logs_tags
 from harmony_assets.importers.logs import Log
+from harmony_assets.importers.marking import marked_log, nothing_to_mark_by
 from harmony_assets.importers.naming import by_benchmark, check_named_after_file
 from harmony_assets.importers.options import LogOptions
 from harmony_assets.importers.runs import distinct_runs, with_models
@@ -84,8 +86,11 @@ def import_logs(session: Session, logs: Sequence[Log], request: ImportRequest) -
             slug = slug_of(session, spec)
             runs = distinct_runs(session, slug, its_logs, models, notes)
             private = request.private or _is_private(session, spec)
-            prepare = _from_logs if spec.is_logged else _joined
-            batches[slug] = prepare(session, slug, spec, runs, private, notes)
+            batches[slug] = (
+                _from_logs(session, slug, spec, runs, private)
+                if spec.is_logged
+                else _joined(session, slug, spec, runs, private, notes, request.options.metric)
+            )
             for pending in batches[slug].imports if request.benchmark is None else ():
                 check_named_after_file(session, slug, pending)
             _check_subdomains(slug, batches[slug], frozen, session.config.graph.similarity)
@@ -142,9 +147,10 @@ def _requested_spec(session: Session, spec: BenchmarkSpec, request: ImportReques
         spec, **{name: value for name in fields if (value := getattr(request, name)) is not None}
     )
     if spec.is_logged and changed.given():
+        listed = DATASETS.get(spec.stem)
         raise HarmonyError(
             f"The items of {spec.stem} come from the logs, so there is no sample or protocol to choose.\n"
-            "Leave that out, or name a known benchmark with -b."
+            f"Leave that out, or name a known benchmark with -b{f' {listed}' if listed else ''}."
         )
     return normalised(session, changed)
 
@@ -165,6 +171,7 @@ def _joined(
     runs: list[tuple[Model, Log]],
     private: bool,
     notes: list[str],
+    metric: str | None,
 ) -> _Batch:
     """Prepare logs of a known benchmark, by joining their rows to its items."""
     benchmark = read_checked(session, slug, spec, private=private)
@@ -183,19 +190,17 @@ def _joined(
             )
         if join.left_out:
             notes.append(f"{model.name}: {join.left_out}")
-        imports.append(prepare_import(model, log, benchmark, join.rows, flags))
+        scored, rows = marked_log(log, benchmark, join.rows, metric) if log.unmarked else (log, join.rows)
+        imports.append(prepare_import(model, scored, benchmark, rows, flags))
     return _Batch(benchmark, imports, readings, logs_tags(imports, whole, private=private))
 
 
 def _from_logs(
-    session: Session,
-    slug: str,
-    spec: BenchmarkSpec,
-    runs: list[tuple[Model, Log]],
-    private: bool,
-    notes: list[str],
+    session: Session, slug: str, spec: BenchmarkSpec, runs: list[tuple[Model, Log]], private: bool
 ) -> _Batch:
     """Prepare logs of a benchmark whose items come from the logs themselves."""
+    if any(log.unmarked for _, log in runs):
+        raise nothing_to_mark_by(spec.stem)
     # Items that only these models have are read anew, so that a corrected log replaces them.
     shared = set(imported_models(session.store, slug)) - {model.name for model, _ in runs}
     stored = names.stored_benchmark(session.store, slug).items if shared else ()

@@ -46,6 +46,7 @@ class Log:
     filter: str | None = None  # the filter of lm-eval's, or the scorer of Inspect's, that was read
     caveat: str = ""  # on samples that ended in an error or have no score; it stays with the result
     model_given: bool = False  # a person named the model, so no other name will do
+    unmarked: bool = False  # its scores are still to be made from its responses, by the benchmark
 
 
 class NotALog(HarmonyError):

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from harmony_assets.benchmarks.catalog import DATASETS
 from harmony_assets.benchmarks.common_items import common_items
 from harmony_assets.benchmarks.spec import LOG_PREFIX, BenchmarkSpec, ascii_slug, slugify
 from harmony_assets.errors import HarmonyError
@@ -81,12 +82,13 @@ def _by_task(logs: Sequence[Log]) -> dict[str, list[Log]]:
 
 
 def _named(session: Session, text: str, stems: dict[str, BenchmarkSpec], notes: list[str]) -> BenchmarkSpec:
-    """The benchmark that -b names. An unknown name is a new one, with its items from the logs."""
+    """The benchmark that -b names. One that is not in `stems` is new, with its items from the logs."""
     if text in stems or not text.strip() or re.search(r"[./\\,:~]", text) or Path(text).is_file():
         return find_spec(session, text)
     if (name := slugify(text)) in stems:
         return find_spec(session, name)
     close = difflib.get_close_matches(name, stems, n=1, cutoff=0.8) or _shorter(text, stems)
+    close = [DATASETS[name]] if name in DATASETS else close
     hint = f" To join them to {close[0]} instead, pass -b {close[0]}." if close else ""
     notes.append(f"{name} is a new benchmark, so its items are taken from the logs.{hint}")
     return BenchmarkSpec(LOG_PREFIX + name)
@@ -98,7 +100,7 @@ def _of_task(task: str, log: Log, stems: dict[str, BenchmarkSpec], notes: list[s
     if task not in stems:
         notes += [
             f"{task} is kept apart from {name}. If they are one benchmark, pass -b {name}."
-            for name in _shorter(title, stems)
+            for name in ([DATASETS[task]] if task in DATASETS else _shorter(title, stems))
         ]
     elif not stems[task].is_logged:
         notes.append(

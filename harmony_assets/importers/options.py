@@ -15,6 +15,9 @@ class LogOptions:
         "The metric that counts as accuracy. With math, numeric, exact_match or f1, a table's responses are "
         "marked if it has no such column."
     )
+    mark: bool | None = option(
+        "Mark a table's responses by the key or the rules of the benchmark that -b names.", flags=("--mark",)
+    )
     filter: str | None = option("Which of lm-eval's filters, or of Inspect's scorers, to read.")
     model_column: str | None = option("The column that names each row's model, or several with commas.")
     model_columns: tuple[str, ...] | None = option("In a wide table, the models' columns, with commas.")

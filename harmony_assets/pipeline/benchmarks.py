@@ -1,5 +1,6 @@
 """From what a person typed to a benchmark's slug, and from that to its items."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,11 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
+from harmony_assets.benchmarks.catalog import CATALOG_PREFIX, DATASETS, RESERVED
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.loading import Benchmark, load_benchmark
 from harmony_assets.benchmarks.options import with_absolute_paths
-from harmony_assets.benchmarks.spec import BenchmarkSpec, anchored_task, parse_benchmark, without_defaults
+from harmony_assets.benchmarks.spec import (
+    BenchmarkSpec,
+    anchored_task,
+    parse_benchmark,
+    slugify,
+    without_defaults,
+)
 from harmony_assets.benchmarks.unused import UnusedOptionError, refuse_unused
 from harmony_assets.errors import HarmonyError, TransientError
 from harmony_assets.pipeline.names import is_gone, unique_name
@@ -59,8 +66,12 @@ def add_benchmarks(session: Session, texts: Sequence[str], **changes: Any) -> li
 def find_spec(session: Session, text: str, relative_to: Path | None = None, **changes: Any) -> BenchmarkSpec:
     """The spec that a name or a path, with `changes`, asks for. Nothing is read or stored."""
     known, start = _known(session), relative_to or Path.cwd()
-    beside = relative_to and text not in (*known, *CATALOG, *PACKAGED) and (start / text).exists()
+    beside = relative_to and text not in (*known, *RESERVED) and (start / text).exists()
     spec = parse_benchmark(str(start / text) if beside else anchored_task(text, start), known)
+    if spec.is_file and text in DATASETS and text not in known:
+        logging.getLogger(__name__).warning(
+            f"{text} is read from {spec.dataset}. For the catalog's {text}, write {DATASETS[text]}."
+        )
     spec = replace(spec, **{key: value for key, value in changes.items() if value is not None})
     for name, entry in session.config.benchmarks.items():
         if entry.private and entry.path and entry.spec(session.workspace.home).dataset == spec.dataset:
@@ -100,9 +111,9 @@ def slug_of(session: Session, spec: BenchmarkSpec) -> str:
 
 
 def benchmark_stems(session: Session) -> dict[str, BenchmarkSpec]:
-    """Every benchmark that can be named here, by the first part of its slugs."""
+    """The workspace's benchmarks and those with a reserved name, by the first part of their slugs."""
     stems = {slug.split(".")[0]: spec for slug, spec in _known(session).items()}
-    return stems | {name: BenchmarkSpec(name) for name in (*CATALOG, *PACKAGED)}
+    return stems | {name: BenchmarkSpec(name) for name in RESERVED}
 
 
 def check_benchmark(session: Session, text: str) -> None:
@@ -135,9 +146,10 @@ def _logged(session: Session, spec: BenchmarkSpec) -> Benchmark:
 
 
 def only_imported(spec: BenchmarkSpec) -> HarmonyError:
+    other = f"the catalog's as {DATASETS[spec.stem]}" if spec.stem in DATASETS else "the benchmark's own file"
     return HarmonyError(
         f"The items of {spec.stem} came from imported logs, so Harmony cannot score a model on them.\n"
-        "Add results to it with `harmony import`, or name the benchmark's own file."
+        f"Add results to it with `harmony import`, or name {other}."
     )
 
 
@@ -162,11 +174,13 @@ def _slug(spec: BenchmarkSpec, known: Mapping[str, BenchmarkSpec]) -> str:
 
     A slug or a stem that is in use stays, whatever rule it was made by.
     """
-    datasets = {name: name for name in (*CATALOG, *PACKAGED)}
+    datasets = {name: name for name in RESERVED}
     datasets |= {name.split(".")[0]: other.dataset for name, other in known.items()}
     identities = {name: other.identity for name, other in known.items()}
     in_use = (stem for stem, dataset in datasets.items() if dataset == spec.dataset)
-    stem = next(in_use, None) or unique_name(spec.stem, spec.dataset, datasets)
+    yields = spec.dataset.startswith(CATALOG_PREFIX) and spec.stem in datasets
+    wanted = slugify(spec.dataset) if yields else spec.stem
+    stem = next(in_use, None) or unique_name(wanted, spec.dataset, datasets)
     stored = (name for name, identity in identities.items() if identity == spec.identity)
     return next(stored, None) or unique_name(stem + spec.suffix, spec.identity, identities)
 

@@ -8,7 +8,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from harmony_assets.benchmarks.spec import slugify
+from harmony_assets.benchmarks.catalog import CATALOG_PREFIX, DATASETS
+from harmony_assets.benchmarks.spec import BenchmarkSpec, slugify
 from harmony_assets.errors import HarmonyError
 from harmony_assets.pipeline.benchmarks import add_benchmarks, get_benchmark
 from harmony_assets.pipeline.given_sets import GROUPS, find_set, keep_set, lay_over
@@ -93,12 +94,26 @@ def known_model(where: Session | Store, text: str) -> str:
 def known_benchmark(store: Store, text: str) -> str:
     """A stored benchmark's slug, from that slug, its file or its name in a log, or else its only sample."""
     specs = names.benchmark_specs(store)
+    text = _as_stored(text, specs)
     whole = {spec.dataset for spec in specs.values() if not spec.suffix}
     sources = {
         name: None if spec.suffix and spec.dataset in whole else spec.dataset for name, spec in specs.items()
     }
+    if text in DATASETS and text not in specs and _stem_of(DATASETS[text], specs) == text:
+        text = DATASETS[text]
     as_logged = text not in specs and (spec := specs.get(slugify(text))) and spec.is_logged
     return _match_name("benchmark", slugify(text) if as_logged else text, sources)
+
+
+def _as_stored(text: str, specs: Mapping[str, BenchmarkSpec]) -> str:
+    """The text with catalog:NAME replaced by what this workspace calls that entry."""
+    stem, dot, options = text.partition(".")
+    dataset = stem.startswith(CATALOG_PREFIX) and DATASETS.get(stem.removeprefix(CATALOG_PREFIX))
+    return stored + dot + options if dataset and (stored := _stem_of(dataset, specs)) else text
+
+
+def _stem_of(dataset: str, specs: Mapping[str, BenchmarkSpec]) -> str | None:
+    return next((slug.split(".")[0] for slug, spec in specs.items() if spec.dataset == dataset), None)
 
 
 def known_models(session: Session, text: str) -> list[str]:
@@ -111,6 +126,7 @@ def known_models(session: Session, text: str) -> list[str]:
 def known_benchmarks(store: Store, text: str) -> list[str]:
     """The stored benchmark that `text` names, or else the variants of a bare name."""
     slugs = names.benchmark_specs(store)
+    text = _as_stored(text, slugs)
     variants = [slug for slug in slugs if slug.split(".")[0] == text and text not in slugs]
     return variants or [known_benchmark(store, text)]
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, get_args
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
 
 from harmony_assets.benchmarks.answers import METRICS, P_BYTE, is_of_samples
-from harmony_assets.benchmarks.catalog import CATALOG, PACKAGED
+from harmony_assets.benchmarks.catalog import CATALOG_PREFIX, DATASETS, RESERVED
 from harmony_assets.benchmarks.options import BenchmarkOptions, with_absolute_paths
 from harmony_assets.benchmarks.spec import HUB_PREFIX, LM_EVAL_PREFIX, BenchmarkSpec, anchored_task, slugify
 from harmony_assets.errors import HarmonyError
@@ -60,13 +60,17 @@ class BenchmarkEntry(BenchmarkOptions):
     def __post_init__(self) -> None:
         if sum(bool(source) for source in (self.path, self.hub, self.base)) != 1:
             raise ValueError("Give it exactly one of path, hub and base")
-        if self.base and self.base not in (*CATALOG, *PACKAGED) and not self.base.startswith(LM_EVAL_PREFIX):
+        if self.base and not self._from_catalog and not self.base.startswith(LM_EVAL_PREFIX):
             raise ValueError(f'Its base "{self.base}" is not a name that `harmony benchmarks` lists')
+
+    @property
+    def _from_catalog(self) -> str | None:
+        return DATASETS.get((self.base or "").removeprefix(CATALOG_PREFIX))
 
     def spec(self, home: Path) -> BenchmarkSpec:
         """The benchmark that this table describes. Relative paths start at `home`."""
         on_disk = self.path and str((home / Path(self.path).expanduser()).resolve())
-        base = self.base and anchored_task(self.base, home)
+        base = self._from_catalog or (self.base and anchored_task(self.base, home))
         dataset = on_disk or base or f"{HUB_PREFIX}{self.hub}/{self.config}"
         return with_absolute_paths(BenchmarkSpec(dataset, **self.given()), home)
 
@@ -98,7 +102,7 @@ class Config(Section):
     @classmethod
     def _slugs(cls, entries: dict[str, BenchmarkEntry]) -> dict[str, BenchmarkEntry]:
         for name in entries:
-            if name != slugify(name) or name in CATALOG or name in PACKAGED:
+            if name != slugify(name) or name in RESERVED:
                 raise ValueError(
                     f'"{name}" needs another name: of small letters, digits, _ and -, and not in the catalog'
                 )

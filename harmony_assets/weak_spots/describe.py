@@ -101,6 +101,8 @@ def likely_cause(spot: Spot, noise: Noise, faults: dict[Cause, Mask], peers: Pee
     """
     members, scores = spot.members, noise.scores
     for cause, marked in faults.items():
+        if cause == "cut-off replies" and marked.mean() > _NEARLY_ALL:
+            continue  # that sets no spot apart, and a continuation of fixed length is meant to be cut
         clean = members[~marked[members]]
         # Unless the fault is commoner in the spot, and its items score lower, it explains nothing.
         if marked[members].mean() > marked.mean() and (

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlparse
 import pytest
 
 from harmony_assets.benchmarks.answers import grade
-from harmony_assets.benchmarks.catalog import CATALOG
+from harmony_assets.benchmarks.catalog import CATALOG, DATASETS
 from harmony_assets.benchmarks.hub import hub_rows
 from harmony_assets.benchmarks.items import shuffled
 from harmony_assets.benchmarks.loading import load_benchmark
@@ -158,8 +158,8 @@ def test_a_missing_split_names_those_there_are(tmp_path):
 
 
 def test_every_entry_is_listed_with_its_licence_and_credit(cli):
-    listed = {row["name"]: row for row in cli("benchmarks", "--json").json}
-    assert set(listed) == {*CATALOG, "quartet"}
+    listed = {row["name"].removeprefix("catalog:"): row for row in cli("benchmarks", "--json").json}
+    assert set(listed) == set(DATASETS)
     assert all(row[column] for row in listed.values() for column in ("title", "source", "licence", "credit"))
     assert listed["sciq"]["licence"] == "CC BY-NC 3.0"
 

@@ -7,7 +7,7 @@ import shutil
 from hashlib import sha1
 
 from harmony_assets.settings.workspace import Workspace
-from tests.benchmarks.hub_rows import mirror_with
+from tests.benchmarks.hub_rows import bbq_rows, ifeval_row, mirror_with
 from tests.docs.pages import ROOT
 from tests.quizzes import quiz_rows, write_jsonl
 from tests.tiny_encoder import tiny_encoder
@@ -99,6 +99,8 @@ def _mirror(folder):
     mirror_with(folder, "arc_easy", _arc(2), "validation")
     mirror_with(folder, "mmlu", _mmlu(3))
     mirror_with(folder, "mmlu", _mmlu(4), "dev")
+    mirror_with(folder, "bbq", bbq_rows(6))
+    mirror_with(folder, "ifeval", [ifeval_row(key, [("punctuation:no_comma", {})]) for key in range(20)])
 
 
 def _own_files(home):
@@ -147,6 +149,7 @@ def _results(home):
         }
         (folder / f"results_{stamp}.json").write_text(json.dumps(summary))
     _write_csv(home / "scores.csv", [["model", "mmlu", "arc_easy"], ["small", 41, 62], ["large", 68, 81]])
+    _write_csv(home / "responses.csv", [["id", "response"], *enumerate(["Yes, sir.", "No."] * 10)])
     votes = [["small", "large", draw.choice(["model_a", "model_b", "model_b", "tie"])] for _ in range(40)]
     _write_csv(home / "votes.csv", [["model_a", "model_b", "winner"], *votes])
 

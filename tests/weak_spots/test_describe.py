@@ -184,6 +184,11 @@ class TestBesideOtherModels:
             "law": None,
         }
 
+    def test_replies_that_are_cut_off_nearly_everywhere_are_no_spots_cause(self):
+        cut_off = (self.topics == "law") | (np.arange(1500) % 20 > 0)
+        ((spot, _),) = of_kind(find(self.items, drawn(self.usual), faults={"cut-off replies": cut_off}))
+        assert (spot.name, spot.cause) == ("law", None)
+
     def test_others_that_lack_a_spots_items_say_nothing_of_it(self):
         others = np.where(self.topics == "law", np.nan, self.others)
         ((_, spot, _),) = find(self.items, drawn(self.usual), others=others).spots

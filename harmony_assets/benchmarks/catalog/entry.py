@@ -25,6 +25,7 @@ class Entry:
     licence: str = ""
     credit: str = ""
     tags: Mapping[str, str] = field(default_factory=dict)  # each tag's name, and its column: a.b if nested
+    has_key: bool = True  # False: its own rules or a scorer mark the responses
 
 
 class HiddenAnswerError(Exception):

@@ -14,7 +14,7 @@ from harmony_assets.importers.tables import reshaping
 from harmony_assets.importers.tables.building import long_logs, marked_logs, wide_logs, with_samples
 from harmony_assets.importers.tables.columns import FILE_OPTIONS, Columns, UnclearResults, read_columns
 from harmony_assets.importers.tables.predictions import looks_like_key
-from harmony_assets.importers.tables.responses import asks_for_marks, response_logs
+from harmony_assets.importers.tables.responses import asks_for_marks, response_logs, unmarked_logs
 from harmony_assets.importers.tables.roles import (
     METRIC,
     Roles,
@@ -61,6 +61,8 @@ def column_logs(columns: Columns, options: LogOptions) -> list[Log]:
         if not metrics and reshaping.has_models_in_rows(columns, options):
             return _turned(columns, options)
         raise _without_items(columns, roles, bool(metrics))
+    if options.mark:
+        return unmarked_logs(columns, roles, options)
     if models:
         labels = _like_key(columns, roles, models) == models and not _with_scores(columns, models, lists=True)
         return wide_logs(columns, roles, models, options, predicted=labels or len(predictors) > 1)
@@ -186,6 +188,8 @@ def _without_scores(columns: Columns, roles: Roles) -> NotALog:
     elif "prediction" in roles and (listed := some(free, _LISTED)):
         ways.append(f'To compare "{roles["prediction"]}" with a key, give --answer-column one of: {listed}.')
     advice = " ".join(ways) or "Add a column `score`, with 1 for right and 0 for wrong."
+    if "response" in roles and "answer" not in roles:
+        advice += " To have a benchmark mark the responses, give --mark and name it with -b."
     return NotALog(f"{columns.source} has no column of scores.\n{advice}")
 
 

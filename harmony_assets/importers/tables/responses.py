@@ -1,10 +1,11 @@
-"""Scores for a table that has a model's responses beside a key, marked as Harmony marks its own."""
+"""The logs of a table of responses, to be marked against its own key or by a benchmark."""
 
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 from harmony_assets.benchmarks.answers import OPEN_METRICS, grade
+from harmony_assets.benchmarks.columns.messages import messages
 from harmony_assets.benchmarks.marking.numbers import has_number
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
@@ -17,6 +18,7 @@ from harmony_assets.importers.tables.roles import METRIC, Roles, first_named
 from harmony_assets.tabular.table import BadRow, is_blank, quoted
 
 _READ = "the answer in the response"
+_MARK = "from --mark"
 
 
 def asks_for_marks(columns: Columns, roles: Roles, metrics: dict[str, str], options: LogOptions) -> bool:
@@ -56,6 +58,29 @@ def response_logs(columns: Columns, roles: Roles, metrics: dict[str, str], optio
         replace(log, protocol=f"{log.protocol}.marked", fingerprint=content_id(log.fingerprint, "marked"))
         for log in logs
     ]
+
+
+def unmarked_logs(columns: Columns, roles: Roles, options: LogOptions) -> list[Log]:
+    """The logs of a table whose responses the benchmark will mark. Any scores that it has are not read."""
+    options.refuse(("scale", "score_max", "score_column", "model_columns"), "responses that --mark marks")
+    if not (column := roles.get("response") or roles.get("prediction")):
+        raise HarmonyError(
+            f"{columns.source} has no column of responses to mark.\n"
+            f"Give --prediction-column one of: {columns.names()}."
+        )
+    if options.prediction_column:
+        column = roles["prediction"]
+    columns.read(column, _one_response)
+    roles = {role: name for role, name in roles.items() if role != "prediction"} | {"response": column}
+    table = columns.adding({_MARK: [0.0] * len(columns)}, f'"{column}" is marked by the benchmark.')
+    logs = long_logs(table, roles, {_MARK: _MARK}, replace(options, metric=None))
+    return [replace(log, unmarked=True) for log in logs]
+
+
+def _one_response(cell: Any) -> Any:
+    if isinstance(cell, dict) or (isinstance(cell, list) and not messages(cell)):
+        raise BadRow("it holds no single response (give each sample a row, and number them in `sample`)")
+    return cell
 
 
 def _samples(cell: Any) -> list[str]:
