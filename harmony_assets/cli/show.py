@@ -209,7 +209,8 @@ def _print_item(row: Row) -> None:
     if row["rationale"]:
         line(f"  Rationale {row['rationale']}")
     if not row["choices"]:
-        line(f"  Accepted  {' | '.join(row['accepted']) or _choice(row, row['answer'])}")
+        if row["accepted"] or row["answer"] is not None:
+            line(f"  Accepted  {' | '.join(row['accepted']) or _choice(row, row['answer'])}")
         return
     likelihoods = [f"{value:.2f}" for value in row["log_likelihoods"] or ()] or ["–"] * len(row["choices"])
     choices = [
