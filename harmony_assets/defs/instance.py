@@ -1,6 +1,7 @@
 """The Dagster instance that the CLI and the UI share: opening it, runs in this process, and dead runs."""
 
 import logging
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 import dagster as dg
 from dagster._core.instance import InstanceRef
 from dagster._core.instance.config import PoolGranularity
+from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 from filelock import FileLock
 from sqlalchemy.exc import DBAPIError
 
@@ -42,6 +44,8 @@ def open_instance(workspace: Workspace) -> dg.DagsterInstance:
                 with atomic_write(home / "dagster.yaml") as draft:
                     draft.write_bytes(_CONFIG.read_bytes())
             reference = InstanceRef.from_dir(str(home), overrides={"compute_logs": _NO_CAPTURE})
+            if reference.storage_data and reference.storage_data.config_dict == {"base_dir": str(home)}:
+                _create_databases(home)
             instance = dg.DagsterInstance.from_ref(reference)
             instance.get_runs(limit=1)  # storage is created on first use
     except Exception as error:  # each kind of storage has its own
@@ -52,6 +56,20 @@ def open_instance(workspace: Workspace) -> dg.DagsterInstance:
     finally:
         logging.disable(silenced)
     return instance
+
+
+def _create_databases(home: Path) -> None:
+    """Create the SQLite databases that the home lacks.
+
+    They are made aside and moved: Dagster never finishes one whose creation was cut off.
+    """
+    if missing := [name for name in ("history", "schedules") if not (home / name).exists()]:
+        shutil.rmtree(draft := home / "draft-of-databases", ignore_errors=True)
+        draft.mkdir()
+        DagsterSqliteStorage(str(draft)).dispose()
+        for name in missing:
+            (draft / name).rename(home / name)
+        shutil.rmtree(draft)
 
 
 def _reason(error: Exception) -> str:

@@ -73,3 +73,23 @@ def test_a_commit_that_fails_stops_the_pass_and_none_follows_it(begun, monkeypat
     with pytest.raises(HarmonyError, match="no room"):
         inference.run_passes(session, plan)
     assert passes.find_pass(session.store, plan.scores.id).items_done == starts[-1] <= position
+
+
+def test_dagsters_databases_are_whole_after_their_creation_was_cut_off(monkeypatch):
+    from dagster._core.storage.event_log.schema import SqlEventLogStorageMetadata, SqlEventLogStorageTable
+
+    from harmony_assets.defs.instance import open_instance
+    from harmony_assets.pipeline.session import Session
+
+    def cut_off(engine):
+        SqlEventLogStorageTable.create(engine)
+        raise KeyboardInterrupt
+
+    workspace = Session().workspace
+    with monkeypatch.context() as patch:
+        patch.setattr(SqlEventLogStorageMetadata, "create_all", cut_off)
+        with pytest.raises(KeyboardInterrupt), open_instance(workspace) as instance:
+            instance.add_dynamic_partitions("models", ["a"])
+    with open_instance(workspace) as instance:
+        instance.add_dynamic_partitions("models", ["a"])
+        assert instance.get_dynamic_partitions("models") == ["a"]
