@@ -29,7 +29,9 @@ def main() -> None:
                 graded = grade(row["response"], [row[key]], None, numeric=False, math=True)
                 if (right := bool(graded.marks["math"].value)) != row[column]:
                     differing += 1
-                    print(f"  {row['row']}: {'right' if right else 'wrong'}: {graded.answer} for {row['gold']}")
+                    print(
+                        f"  {row['row']}: {'right' if right else 'wrong'}: {graded.answer} for {row['gold']}"
+                    )
             print(f"{name}, against its {key}: {len(rows) - differing} of {len(rows)} marks agree")
 
 

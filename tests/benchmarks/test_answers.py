@@ -113,8 +113,8 @@ def test_f1_counts_shared_words_against_the_best_alias():
     assert marks("北京市", "北京")["f1"] == pytest.approx(4 / 5)
 
 
-def test_a_pattern_gives_its_first_match_and_the_group_that_took_part():
-    assert grade("is B, or is C", ["B"], r"was (\w)|is (\w)", numeric=False).answer == "B"
+def test_a_pattern_gives_its_last_match_and_the_group_that_took_part():
+    assert grade("is B, or is C", ["B"], r"was (\w)|is (\w)", numeric=False).answer == "C"
     assert grade("so (C) it is", ["C"], r"\(\w\)", numeric=False).answer == "(C)"
 
 

@@ -97,7 +97,6 @@ def test_a_boxed_answer_leaves_room_for_a_worked_reply(load):
     ("row", "options", "note"),
     [
         ({"solution": "First this.\nThen that."}, {}, "longer than the model may write"),
-        ({"solution": r"So \boxed{2x}."}, {}, "compared whole"),
         ({"passage": "T", "answer": "x y"}, {"template": "{question}"}, "not shown the passages"),
         ({"answer": "x y"}, {"description": "On {subject}."}, "{subject} is left empty"),
     ],

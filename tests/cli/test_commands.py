@@ -37,7 +37,15 @@ def test_json_holds_an_object_for_each_pair_and_nothing_else(home, tiny, other, 
     ran = cli("score", "-m", other, "-m", tiny, "-b", quiz, "--json")
     assert [row["model"] for row in ran.json] == ["other", "tiny"]
     assert set(ran.json[0]) >= KEYS
-    assert set(ran.json[0]["metrics"]) == {"acc", "acc_norm", "acc_bytes", "acc_tokens", "p_correct"}
+    assert set(ran.json[0]["metrics"]) == {
+        "acc",
+        "acc_norm",
+        "acc_bytes",
+        "acc_tokens",
+        "p_correct",
+        "bits_per_byte",
+        "p_byte",
+    }
     assert "other on quiz: scoring" in ran.err
     assert cli("show", "--json").json == ran.json
     assert cli("show", "-m", "ot*", "--json").json == ran.json[:1]

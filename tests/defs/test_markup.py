@@ -57,7 +57,8 @@ def test_markup_in_names_and_items_stays_text(tmp_path, cli):
     for rank, pair in enumerate(pairs):
         watch(session, pair.model, rank)
     score_pairs(session, pairs).raise_failures()
-    assert ([pair.model for pair in pairs], pairs[0].benchmark) == (MODELS, f"b-{MARK}-x")
+    assert [pair.model for pair in pairs] == MODELS
+    assert pairs[0].benchmark.rpartition("-")[0] == f"b-{MARK}-x"  # a hash stands for what was dropped
 
     review = load_review(session.store, MODELS[1], pairs[1].benchmark)
     _, *offered = shlex.split(_with_command(review).partition("See the items with: ")[2])

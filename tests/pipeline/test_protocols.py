@@ -54,7 +54,7 @@ def test_open_ended_items_are_generated_marked_and_shown(home, tiny, tmp_path, c
     unparsed = [name for name, row in written.items() if row["parsed"] is None]
     assert 0 < wrong.unparsed == len(unparsed) < 36
     assert (wrong.accuracy, wrong.chance, "unparsed" in wrong.flags) == (0, None, True)
-    assert "(not parsed)" in cli("show", "-b", wrong.benchmark, "--item", unparsed[0]).out
+    assert "(cut off)" in cli("show", "-b", wrong.benchmark, "--item", unparsed[0]).out
 
     # With what it wrote as the key it is right wherever it was understood, on the same subdomains.
     write_jsonl(file, [row | {"answer": written[row["id"]]["parsed"] or "unknown"} for row in rows])

@@ -20,7 +20,8 @@ _WORDS = re.compile(r"(?=.{1,40}$)[^\W\d][\w'’&/-]*( [\w'’&/-]+){0,3}")
 _NO_ANSWER = cells.ABSENT | {"", "invalid", "[invalid]", "error", "unparsed"}
 _MOST_STRAYS = 0.2  # of the predictions: those that are not like any of the key's labels
 _ADD_SCORES = (
-    "Add a column of scores, or give --prediction-column the answers that were read from the replies."
+    "Add a column of scores, or give --prediction-column the answers that were read from the replies. "
+    "Or call the columns answer and response, and give --metric math, numeric or exact_match."
 )
 
 
