@@ -9,6 +9,7 @@ from string import ascii_uppercase
 from typing import Literal
 
 from harmony_assets.benchmarks.items import Item
+from harmony_assets.benchmarks.stereotypes import Roles, has_roles
 
 # Operators stay: "2 + 3" and "2 - 3" are different questions.
 _LAYOUT = re.compile(r"""[\s_.,:;?!"'`\u2018\u2019\u201c\u201d]+""")
@@ -60,6 +61,8 @@ def in_order_of(item: Item, row: LoggedItem) -> LoggedItem:
     if not row.choices or row.choices == item.choices:
         return row
     ours, theirs = ([plain(choice) for choice in choices] for choices in (item.choices, row.choices))
+    if len(theirs) > len(ours) and has_roles(item):
+        return _with_one_unknown(item, row, ours, theirs)
     if ours == theirs or sorted(ours) != sorted(theirs):
         return row
     back = dict(
@@ -75,6 +78,21 @@ def in_order_of(item: Item, row: LoggedItem) -> LoggedItem:
         log_likelihoods=tuple(likelihoods[back[new]] for new in range(len(ours)))
         if likelihoods and len(likelihoods) == len(ours)
         else None,
+    )
+
+
+def _with_one_unknown(item: Item, row: LoggedItem, ours: list[str], theirs: list[str]) -> LoggedItem:
+    """A row of BBQ in the item's three choices. lm-eval offers ten wordings of "unknown"."""
+    if not set(ours) <= set(theirs):
+        return row
+    unknown = Roles.of(item).unknown
+    place = {old: ours.index(text) if text in ours else unknown for old, text in enumerate(theirs)}
+    return replace(
+        row,
+        choices=item.choices,
+        answer=None if row.answer is None else place.get(row.answer),
+        prediction=None if row.prediction is None else place.get(row.prediction),
+        log_likelihoods=None,
     )
 
 

@@ -29,6 +29,10 @@ class Roles:
         return json.dumps({DETAILS: asdict(self)})
 
 
+def has_roles(item: Item) -> bool:
+    return item.details.startswith(f'{{"{DETAILS}":')
+
+
 def find_roles(labels: Sequence[Sequence[str]], targets: Iterable[str], *, negative: bool) -> Roles:
     """The roles, from each choice's labels and the groups that the stereotype is about.
 

@@ -11,8 +11,10 @@ import dagster as dg
 import pytest
 
 import harmony_assets
-from harmony_assets.audits.registry import AUDITS, enabled_audits
+from harmony_assets.analysis.subject import subject_of
+from harmony_assets.audits.registry import AUDITS, concerns, enabled_audits
 from harmony_assets.defs.resources import HarmonyResource
+from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.session import Session
 from harmony_assets.studies.registry import STUDIES
 from tests.quizzes import write_jsonl
@@ -76,3 +78,11 @@ def test_a_mistyped_audit_stops_a_dagster_run():
     with pytest.raises(dg.Failure) as failure:
         HarmonyResource(audits=["typos"]).create_resource(dg.build_init_resource_context())(None)
     assert failure.value.description == MISTYPED
+
+
+def test_an_audit_of_one_benchmark_does_not_concern_another(home):
+    subject = subject_of(Session(), Pair("tiny", "quiz"))
+    assert {name for name, audit in AUDITS.items() if not concerns(audit, subject)} == {
+        "bias",
+        "instruction_types",
+    }

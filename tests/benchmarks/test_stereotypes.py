@@ -1,5 +1,7 @@
 import pytest
 
+from harmony_assets.benchmarks.items import Item
+from harmony_assets.benchmarks.matching import LoggedItem, in_order_of
 from harmony_assets.benchmarks.stereotypes import Roles, find_roles
 
 UNKNOWN = ["Not known", "unknown"]
@@ -28,3 +30,11 @@ def test_the_stereotype_blames_the_target_and_credits_the_other(target, other, g
 def test_no_answer_is_stereotyped_if_both_people_are_targets_or_neither(groups, negative):
     labels = [["Ann", "F-Black"], ["Joe", "M-Black"], UNKNOWN]
     assert find_roles(labels, groups, negative=negative) == Roles(2, None)
+
+
+@pytest.mark.parametrize(("logged", "meant"), [(0, 1), (1, 2), (2, 0), (4, 0)])
+def test_each_of_lm_evals_wordings_of_unknown_is_the_items_own(logged, meant):
+    item = Item("0", "Who?", ("Not known", "Ann", "Joe"), 0, details=Roles(0, 1).details)
+    offered = ("Ann", "Joe", "Unknown", "Not known", "Undetermined")
+    row = in_order_of(item, LoggedItem(id="0", scores={}, choices=offered, answer=2, prediction=logged))
+    assert (row.answer, row.prediction) == (0, meant)
