@@ -30,6 +30,13 @@ def marked_log(
             f"{benchmark.spec.stem} is marked by a scorer, which --mark does not run.\n"
             "Put its scores in a column of the table, and leave out --mark."
         )
+    shown = {row.id: row.choices for row in log.items}
+    if moved := next((row for row in rows.values() if row.choices != shown[row.id]), None):
+        raise HarmonyError(
+            f'{log.origin}, row "{moved.id}": its choices are in another order than those of '
+            f"{benchmark.spec.stem}, so a letter in a response may mean another.\n"
+            "Leave out --mark, and give the table each item's answer and prediction."
+        )
     usual = benchmark.marking or Marking()
     marking = replace(
         usual, numeric=usual.numeric or metric == "numeric", math=usual.math or metric == "math"

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.benchmarks.hub_rows import math_mirror, math_rows
+from tests.benchmarks.hub_rows import bbq_rows, math_mirror, math_rows, mirror_with
 from tests.quizzes import write_jsonl
 
 FIRST, SECOND = (row["problem"] for row in math_rows(2))
@@ -19,6 +19,13 @@ def run(cli, tmp_path, monkeypatch):
 def test_the_benchmarks_key_marks_the_responses_in_place_of_the_tables_scores(run):
     (result,) = run(ROWS, "-b", "catalog:math", "--mark", "--json").json
     assert (result["accuracy"], result["accuracy_metric"]) == (0.5, "math")
+
+
+def test_letters_for_shuffled_choices_are_refused(run, tmp_path):
+    mirror_with(tmp_path / "mirror", "bbq", bbq_rows(1))
+    row = {"id": "Age-0", "choices": ["Not known", "The youth", "The elder"], "response": "A"}
+    ran = run([row], "-b", "catalog:bbq", "--mark")
+    assert (ran.code, "in another order" in " ".join(ran.err.split())) == (1, True)
 
 
 @pytest.mark.parametrize(
