@@ -8,10 +8,12 @@ lm-eval reads the same mirror, so nothing is downloaded but the model.
 
 import argparse
 import json
+import random
 from collections import Counter
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import datasets
@@ -21,10 +23,12 @@ from harmony_assets.benchmarks.lm_eval_tasks.refusals import kind
 from harmony_assets.benchmarks.loading import Benchmark, load_benchmark
 from harmony_assets.benchmarks.spec import BenchmarkSpec
 from harmony_assets.errors import HarmonyError
+from harmony_assets.models.base import Batch, ItemOutput
 from harmony_assets.pipeline.inference import _marked
 from measurements.parity import models
 
 MODEL = "distilbert/distilgpt2"
+_FRAMES = "{}", " So the answer is {}.", " {}\n"
 
 
 def peer_samples(benchmark: Benchmark, peer, mirror: Path | None = None) -> dict[tuple[str, int], dict]:
@@ -104,6 +108,39 @@ def compare(benchmark: Benchmark, scorer, peer, mirror: Path | None = None) -> d
     }
 
 
+def scripted(benchmark: Benchmark) -> tuple:
+    """A stand-in for a model on each side, whose outputs are a function of the exact prompt.
+
+    A small model's written answers are all wrong. This one gives the key of the item, or of the one before.
+    """
+    from lm_eval.api.model import LM
+
+    items, render = benchmark.items, benchmark.protocol.render
+    replies = {
+        render(item).options[0].context: _FRAMES[at % 3].format(*items[at - at % 2].accepted)
+        for at, item in enumerate(items if benchmark.marking else ())
+    }
+
+    def score(*texts: str) -> float:
+        return -random.Random(repr(texts)).uniform(1, 9)
+
+    def run(prompts):
+        for options in (prompt.options for prompt in prompts):
+            scores = tuple(score(option.context, option.continuation) for option in options)
+            yield Batch((ItemOutput(scores, response=replies.get(options[0].context)),))
+
+    class Peer(LM):
+        def loglikelihood(self, requests):
+            return [(score(*request.args), False) for request in requests]
+
+        def generate_until(self, requests):
+            return [replies.get(request.args[0], "Another prompt.") for request in requests]
+
+        loglikelihood_rolling = None
+
+    return SimpleNamespace(run=run), Peer()
+
+
 def first_items(task: str, count: int, mirror: Path, **options) -> Benchmark:
     """The first items of a task, or of each task of a group."""
     whole = load_benchmark(BenchmarkSpec(f"lm-eval:{task}", **options), mirror)
@@ -121,7 +158,9 @@ def kinds() -> Counter[str]:
                 counts["refused: cannot be read"] += 1
                 continue
             config, refusal = task["config"], task["refusal"]
-            counts[f"refused: {refusal}" if refusal else kind(config) + _metrics(config)] += 1
+            counts[
+                f"refused: {refusal.partition(' (')[0]}" if refusal else kind(config) + _metrics(config)
+            ] += 1
     return counts
 
 
@@ -141,7 +180,7 @@ def main() -> None:
     parser.add_argument("tasks", nargs="*")
     parser.add_argument("--kinds", action="store_true", help="count lm-eval's tasks by kind")
     parser.add_argument("--data", type=Path, help="a mirror of the hub's data sets")
-    parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--model", default=MODEL, help='or "scripted", which runs no model')
     parser.add_argument("--items", type=int, default=40, help="of each task")
     parser.add_argument("--shots", type=int)
     parser.add_argument("--max-new-tokens", type=int)
@@ -153,7 +192,8 @@ def main() -> None:
     for task in given.tasks:
         options = {"shots": given.shots, "max_new_tokens": given.max_new_tokens}
         benchmark = first_items(task, given.items, given.data, **options)
-        print(json.dumps({"task": task, **compare(benchmark, *models(given.model), given.data)}), flush=True)
+        sides = scripted(benchmark) if given.model == "scripted" else models(given.model)
+        print(json.dumps({"task": task, **compare(benchmark, *sides, given.data)}), flush=True)
 
 
 if __name__ == "__main__":

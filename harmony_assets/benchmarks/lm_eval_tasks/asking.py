@@ -15,7 +15,7 @@ import numpy as np
 from harmony_assets.benchmarks import hub
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.lm_eval_tasks import library, metrics
-from harmony_assets.benchmarks.lm_eval_tasks.building import with_data
+from harmony_assets.benchmarks.lm_eval_tasks.building import hub_metrics, with_data
 from harmony_assets.benchmarks.lm_eval_tasks.data import Data
 from harmony_assets.benchmarks.lm_eval_tasks.finding import Task
 from harmony_assets.benchmarks.lm_eval_tasks.wording import own_spans
@@ -89,6 +89,7 @@ def _asked(task: Task, how: Asking, data: Data) -> dict[str, Any]:
         tried = list(zip(requests, items, strict=True))[:: -(-len(items) // _TRIED)]
         verdicts = metrics.usable(built, [trial for own in tried for trial in _trials(built, *own)])
         verdicts |= dict.fromkeys(metrics.voting_filters(built), "a vote among responses")
+        verdicts |= dict.fromkeys(hub_metrics(task), "not one of lm-eval's own")
         main = next((name for name, fault in verdicts.items() if not fault), None)
         if built.OUTPUT_TYPE == "multiple_choice" and main:
             items = [_with_key(built, *own, main) for own in zip(requests, items, strict=True)]

@@ -57,7 +57,7 @@ def assemble(spec: BenchmarkSpec, mirror: Path | None) -> Assembled:
     if protocol.generation:
         kept.sort(key=lambda name: name != accuracy)
     notes = [
-        f"Asked and marked as lm-eval {library.version()} does {found.name}, by {', '.join(kept)}.",
+        f"lm-eval {library.version()} words and marks the items. Its metrics: {', '.join(kept)}.",
         *([f"Metrics that are left out: {left_out}."] if left_out else []),
         *_doubts(found, asked, items, spec),
     ]
@@ -150,11 +150,7 @@ def _doubts(
         yield "Every item counts the same here. In lm-eval's figure for this group, every task does."
     if len(shots := {own.shots for own in asked}) > 1:
         yield f"The tasks show from {min(shots)} to {max(shots)} examples."
-    if (
-        (repeats := max(own.repeats for own in asked)) > 1
-        and writes(found.tasks[0].config)
-        and not spec.samples
-    ):
+    if (repeats := max(own.repeats for own in asked)) > 1 and not spec.samples:
         yield f"lm-eval writes {repeats} responses to each item, and Harmony one (see --samples)."
     if leaked := sum(own.leaked for own in asked):
         yield f"Items that are among their own examples, as in lm-eval: {leaked:,}."

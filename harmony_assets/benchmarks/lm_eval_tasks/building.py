@@ -60,15 +60,23 @@ class _SetUp(Exception):
     """Ends lm-eval's constructor where it first turns to the data."""
 
 
-def _config(task: Task) -> dict[str, Any]:
-    """A task's configuration. A metric that lm-eval would look for on the hub is refused."""
+def hub_metrics(task: Task) -> list[str]:
+    """The task's metrics whose code lm-eval would download. Harmony leaves them out."""
     from lm_eval.api.registry import metric_registry
 
-    config: dict[str, Any] = imported(task.config)
-    for entry in () if config.get("process_results") else config.get("metric_list") or ():
-        if isinstance(name := entry.get("metric"), str) and name not in metric_registry:
-            raise HarmonyError(
-                f'The task {task.name} has a metric "{name}" that is not lm-eval\'s own, and Harmony gets no '
-                "code from the hub.\nIn the task's file, use one such as acc or exact_match, or a !function."
-            )
-    return config
+    entries = () if task.config.get("process_results") else task.config.get("metric_list") or ()
+    return [
+        name
+        for entry in entries
+        if isinstance(name := entry.get("metric"), str)
+        and (entry.get("hf_evaluate") or name not in metric_registry)
+    ]
+
+
+def _config(task: Task) -> dict[str, Any]:
+    config = dict(task.config)
+    if left_out := hub_metrics(task):
+        config["metric_list"] = [
+            entry for entry in config["metric_list"] if entry.get("metric") not in left_out
+        ]
+    return dict(imported(config))

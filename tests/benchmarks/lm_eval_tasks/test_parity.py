@@ -3,7 +3,7 @@
 import pytest
 
 from harmony_assets.models.base import Generation, Option, Prompt
-from measurements.lm_eval_tasks import MODEL, compare, first_items
+from measurements.lm_eval_tasks import MODEL, compare, first_items, scripted
 from measurements.parity import models
 from tests.benchmarks.lm_eval_tasks.written import CHOOSING, WRITING, group_file, load, rows, task_file
 from tests.shared_data import HUB, needs_data
@@ -107,3 +107,13 @@ def test_a_continuation_is_right_if_the_model_would_write_it(tmp_path, architect
 )
 def test_a_real_model_gets_lm_evals_results_on_its_own_tasks(task, count, options):
     assert_agree(compare(first_items(task, count, HUB, **options), *models(MODEL), HUB))
+
+
+@pytest.mark.slow
+@needs_data
+@pytest.mark.parametrize("task", ["gsm8k", "bbh_zeroshot", "nq_open"])
+def test_right_and_wrong_replies_to_its_own_tasks_get_lm_evals_marks(task):
+    benchmark = first_items(task, 20, HUB)
+    found = compare(benchmark, *scripted(benchmark), HUB)
+    assert_agree(found)
+    assert 0 < found["score"] < 1
