@@ -28,6 +28,11 @@ CHANNELS = (
     "{% else %}<|message|>{{ m.content }}<|end|>{% endif %}{% endfor %}"
     "{% if add_generation_prompt %}<|start|>assistant{% endif %}"
 )
+# Like Inkling's: reasoning is a message of its own, which ends with the same token as the reply.
+MESSAGES = (
+    "{% for m in messages %}<|start|>{% if m.why %}<|content_thinking|>{{ m.why }}<|end|>{% endif %}"
+    "<|content_text|>{{ m.content }}<|end|>{% endfor %}{% if add_generation_prompt %}<|start|>{% endif %}"
+)
 _SPECIAL = ("<|im_start|>", "<|im_end|>", "<|start|>", "<|end|>", "<|channel|>", "<|message|>", "<|return|>")
 
 

@@ -72,7 +72,7 @@ def _checked(item: Item, entry: Entry) -> Item:
 def _reader(repository: str, mirror: Path | None) -> Callable[[str, str], list[dict[str, Any]]]:
     """A function that reads a config's split. The hub is asked for its latest commit only once."""
     if mirror is None:
-        return partial(_download, repository, _latest_commit(repository))
+        return partial(_download, repository, latest_commit(repository))
     return partial(_mirrored, mirror, repository)
 
 
@@ -144,7 +144,7 @@ def _cache_file(repository: str, config: str, split: str) -> Path:
 
 def _loaded_rows(repository: str, config: str, split: str, *, offline: bool) -> list[dict[str, Any]]:
     try:
-        with _quietly(offline=offline):
+        with quietly(offline=offline):
             return list(_load(repository, config, split).to_list())
     except Exception as error:  # datasets raises a dozen unrelated types
         cause = str(error).partition("\n")[0].rstrip(".")
@@ -178,7 +178,7 @@ def _load(repository: str, config: str, split: str) -> Any:
     return datasets.load_dataset(repository, data_files=files, split=split, revision=_PARQUET_BRANCH)
 
 
-def _latest_commit(repository: str) -> str | None:
+def latest_commit(repository: str) -> str | None:
     """The data set's latest commit: None if the hub does not answer, and "" if it names none.
 
     A refusal is raised. Unlike the requests of `datasets`, these are not retried for half a minute.
@@ -205,7 +205,7 @@ def _latest_commit(repository: str) -> str | None:
 
 
 @contextmanager
-def _quietly(*, offline: bool) -> Iterator[None]:
+def quietly(*, offline: bool) -> Iterator[None]:
     """Silence `datasets` and, if `offline`, send it straight to its cache."""
     import datasets
 

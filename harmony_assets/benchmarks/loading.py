@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harmony_assets.benchmarks.answers import (
     BITS,
@@ -26,7 +27,6 @@ from harmony_assets.benchmarks.columns.unused import Unused
 from harmony_assets.benchmarks.exported import read_exported
 from harmony_assets.benchmarks.hub import catalog_rows, hub_rows
 from harmony_assets.benchmarks.items import Item, sample
-from harmony_assets.benchmarks.lm_eval_tasks.assembling import assemble
 from harmony_assets.benchmarks.marking.maths import are_formulas
 from harmony_assets.benchmarks.marking.numbers import has_number, is_number, is_quantity
 from harmony_assets.benchmarks.options import NORMALISED_METRICS
@@ -53,6 +53,9 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import ADDED_LATER, canonical_json, content_id, list_id
 from harmony_assets.method.samples import reported_ks
 from harmony_assets.tabular.table import plain, quoted
+
+if TYPE_CHECKING:
+    from harmony_assets.benchmarks.lm_eval_tasks.assembling import Assembled
 
 _LONGEST_REPLY = 8  # characters to a token, at most
 
@@ -228,7 +231,7 @@ def _exported(spec: BenchmarkSpec) -> Benchmark:
 
 
 def _of_lm_eval(spec: BenchmarkSpec, mirror: Path | None) -> Benchmark:
-    tasks = assemble(spec, mirror)
+    tasks = _assembled(spec, mirror)
     reading, protocol = tasks.reading, tasks.protocol
     items, tagging = tuple(sample(reading.items, spec.limit, spec.seed or 0)), _tagging(spec, reading)
     bare = replace(protocol, samples=1, scorer="", marker="")
@@ -245,10 +248,16 @@ def _of_lm_eval(spec: BenchmarkSpec, mirror: Path | None) -> Benchmark:
     )
 
 
+def _assembled(spec: BenchmarkSpec, mirror: Path | None) -> "Assembled":
+    from harmony_assets.benchmarks.lm_eval_tasks.assembling import assemble
+
+    return assemble(spec, mirror)
+
+
 def read_data(spec: BenchmarkSpec, mirror: Path | None) -> Reading:
     """Read all the items of the spec's split, each with its whole row."""
     if spec.dataset.startswith(LM_EVAL_PREFIX):
-        return assemble(spec, mirror).reading
+        return _assembled(spec, mirror).reading
     return _read(spec, spec.split, mirror)
 
 

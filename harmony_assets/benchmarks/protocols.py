@@ -260,9 +260,8 @@ def changed_protocol(
     chat = bool(options.chat or options.system or options.template_args) or options.thinking is not None
     if generation := protocol.generation:
         if chat:
-            generation = Generation(
-                (), _THINKING_TOKENS if options.thinking else _CHAT_TOKENS, whole_turn=True
-            )
+            room = _THINKING_TOKENS if options.thinking else _CHAT_TOKENS
+            generation = Generation((), max(room, generation.max_new_tokens), whole_turn=True)
         generation = replace(
             generation,
             stop=options.stop or generation.stop,
@@ -386,6 +385,8 @@ def _check_options_apply(protocol: Protocol, options: ProtocolOptions) -> None:
         kind, way_out = "multiple-choice items", "Leave it out, or give --style written."
         refused = {name: getattr(options, name) for name in OF_WRITING}
         refused["thinking"] = options.thinking or None
+    if protocol.marker and options.answer_pattern is not None:
+        raise HarmonyError("The benchmark's own rules read the whole reply.\nLeave out --answer-pattern.")
     if options.scorer and options.answer_pattern is not None:
         raise HarmonyError("A scorer reads the whole reply.\nLeave out --answer-pattern or --scorer.")
     for name, value in refused.items():

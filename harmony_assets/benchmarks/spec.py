@@ -268,6 +268,8 @@ def without_defaults(spec: BenchmarkSpec, definition: BenchmarkSpec) -> Benchmar
     wanted = defaults | spec.given()
     dropped = [name for name, value in spec.given().items() if defaults.get(name) == value]
     seeded = {"seed": ("limit", "temperature"), "shot_seed": ("shots",)}
+    if definition.dataset.startswith(LM_EVAL_PREFIX):  # a task may draw of its own accord
+        seeded = {}
     dropped += [name for name, draws in seeded.items() if not any(map(wanted.get, draws))]
     return spec.without(dropped)
 

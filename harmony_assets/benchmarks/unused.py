@@ -13,7 +13,8 @@ from harmony_assets.benchmarks.catalog import CATALOG
 from harmony_assets.benchmarks.columns.reading import Reading
 from harmony_assets.benchmarks.columns.unused import Unused
 from harmony_assets.benchmarks.options import HARMLESS, ReadOptions
-from harmony_assets.benchmarks.spec import LM_EVAL_PREFIX, BenchmarkSpec
+from harmony_assets.benchmarks.protocols import Protocol
+from harmony_assets.benchmarks.spec import BenchmarkSpec
 from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.table import plain
 
@@ -49,15 +50,13 @@ def unused_notes(unused: Unused) -> list[str]:
     return [f"{_flag(name)} has no effect: {why}." for name, why in unused.items()]
 
 
-def refuse_unused(spec: BenchmarkSpec, shots: int, unused: Unused, asked: Mapping[str, Any]) -> None:
+def refuse_unused(spec: BenchmarkSpec, protocol: Protocol, unused: Unused, asked: Mapping[str, Any]) -> None:
     """Refuse an option that was `asked` for and has no effect on the benchmark, which has this spec."""
     why = dict(unused)
-    if asked.get("seed") and not (spec.limit or spec.temperature):
+    if asked.get("seed") and not (spec.limit or (protocol.generation and protocol.generation.sampling)):
         why["seed"] = "it only says what --limit and --temperature draw"
-    if asked.get("shot_seed") and not shots:
+    if asked.get("shot_seed") and not protocol.shots:
         why["shot_seed"] = _NO_EXAMPLES
-    elif asked.get("shot_seed") and not spec.shot_seed and spec.dataset.startswith(LM_EVAL_PREFIX):
-        why["shot_seed"] = f"it counts only together with --shots, such as --shots {shots}"
     for name, reason in why.items():
         # --shots 0 is one of a series, whose other options stay the same.
         if asked.get(name) is None or (reason == _NO_EXAMPLES and asked.get("shots") == 0):

@@ -95,7 +95,7 @@ def audit(
     from harmony_assets.analysis.subject import pair_to_audit, subject_of
     from harmony_assets.audits.label_errors import LABEL_ERRORS, review
     from harmony_assets.audits.label_errors.compute import with_benchmark
-    from harmony_assets.audits.registry import FLAGS, enabled_audits
+    from harmony_assets.audits.registry import FLAGS, concerns, enabled_audits
     from harmony_assets.cli.progress import showing_progress
     from harmony_assets.defs.runner import audit_pair, score_pairs
     from harmony_assets.pipeline.session import Session
@@ -135,6 +135,7 @@ def audit(
         findings = dict(audited.findings)
         if own := findings.get(LABEL_ERRORS.name):
             findings[LABEL_ERRORS.name] = with_benchmark(subject, own)
+    audits = [analysis for analysis in audits if concerns(analysis, subject)]
     finished = [(analysis, findings[analysis.name]) for analysis in audits if analysis.name in findings]
     _print(finished, as_json=as_json)
     if review_sheet:

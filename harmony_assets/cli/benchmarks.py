@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from harmony_assets.benchmarks.catalog import CATALOG
+from harmony_assets.benchmarks.catalog import CATALOG, CATALOG_PREFIX
 from harmony_assets.benchmarks.catalog.entry import Entry
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.options import BenchmarkOptions, with_absolute_paths
@@ -42,8 +42,10 @@ def benchmarks(as_json: options.Json = False) -> None:
     from harmony_assets.settings.config import load_config
     from harmony_assets.settings.workspace import Workspace
 
-    rows = sorted([_QUARTET, *(_row(name, entry) for name, entry in CATALOG.items())])
-    for name, own in load_config(Workspace.find().config_file).benchmarks.items():
+    defined = load_config(Workspace.find().config_file).benchmarks
+    names = {key: key if (bare := key.removeprefix(CATALOG_PREFIX)) in defined else bare for key in CATALOG}
+    rows = sorted([_QUARTET, *(_row(names[key], entry) for key, entry in CATALOG.items())])
+    for name, own in defined.items():
         source = own.path or own.hub or own.base or ""
         rows.append((name, name, source, own.split or "", "yours", "", own.licence, own.credit))
     listed = [dict(zip(_COLUMNS, row, strict=True)) for row in rows]
@@ -113,7 +115,7 @@ def _load(text: str, given: BenchmarkOptions) -> "Benchmark":
         session = Session()
         loaded = read_benchmark(session, find_spec(session, text, **given.given()))
         spec = defined_spec(session, loaded.spec)
-    refuse_unused(spec, loaded.protocol.shots, loaded.unused, given.given())
+    refuse_unused(spec, loaded.protocol, loaded.unused, given.given())
     return loaded
 
 

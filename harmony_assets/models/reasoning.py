@@ -2,6 +2,12 @@
 
 import re
 
+# Where each message names its channel: what opens one of reasoning, and what opens the reply's.
+_CHANNELS = {
+    "<|channel|>": "<|channel|>final<|message|>",  # gpt-oss, whose other channels are all reasoning
+    "to=self<|message|>": " to=user<|message|>",  # Muse
+    "<|content_thinking|>": "<|content_text|>",  # Inkling
+}
 # What opens a block of reasoning, and what closes it.
 _BLOCKS = {
     "<think>": "</think>",
@@ -10,7 +16,7 @@ _BLOCKS = {
     "[THINK]": "[/THINK]",
     "◁think▷": "◁/think▷",
     "<|channel>thought": "<channel|>",  # Gemma
-    "<|channel|>": "<|channel|>final<|message|>",  # gpt-oss, whose other channels are reasoning
+    **_CHANNELS,
 }
 # A tokenizer may call these special, and so leave them out of the text, which could then not be split.
 TOKENS = {*_BLOCKS, *_BLOCKS.values(), "<|channel>", "<|message|>"}
@@ -61,5 +67,5 @@ def past_reasoning(prompt: str, template: str) -> str:
     if block := open_block(prompt):
         opener, closer = block
         return prompt + ("\n" if opener.endswith("\n") else "") + closer + "\n\n"
-    final = _BLOCKS["<|channel|>"]
-    return prompt + final if final in template and not prompt.endswith(final) else prompt
+    final = next((reply for opener, reply in _CHANNELS.items() if opener in template), "")
+    return prompt if prompt.endswith(final) else prompt + final

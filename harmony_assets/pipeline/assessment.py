@@ -209,8 +209,8 @@ def _sampling_flag(plan: Plan, stderr: float | None, floor: float | None) -> str
     """What more samples would do to the standard error."""
     if stderr and floor is not None:
         return (
-            f"Sampling accounts for {1 - (floor / stderr) ** 2:.0%} of the accuracy's variance. Endless "
-            f"samples would take its error from ± {100 * stderr:.1f} to ± {100 * floor:.1f}; "
+            f"Sampling accounts for about {1 - (floor / stderr) ** 2:.0%} of the accuracy's variance. "
+            f"Endless samples would take its error from ± {100 * stderr:.1f} to about ± {100 * floor:.1f}; "
             "only more items remove the rest."
         )
     generation = plan.benchmark.protocol.generation

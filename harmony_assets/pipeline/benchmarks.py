@@ -191,7 +191,7 @@ def _load(session: Session, name: str, spec: BenchmarkSpec, asked: Mapping[str, 
     if entry and entry.private is not None:
         names.set_private(store, spec.dataset, entry.private)
     benchmark = with_scorer(session, read_checked(session, name, spec))
-    refuse_unused(defined_spec(session, spec), benchmark.protocol.shots, benchmark.unused, asked or {})
+    refuse_unused(defined_spec(session, spec), benchmark.protocol, benchmark.unused, asked or {})
     names.save_benchmark(store, name, benchmark)
     session.benchmarks[name] = benchmark
 

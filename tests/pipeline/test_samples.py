@@ -26,7 +26,7 @@ def check_figures(result):
     assert result["metrics"]["majority_vote"] == (1 + 0 + 0.5 + 0) / 4
     assert result["stderr"] ** 2 == pytest.approx(19 / 768)
     assert result["stderr_floor"] ** 2 == pytest.approx(19 / 768 - 3 / 256)
-    assert "accounts for 47% " in result["flags"]["sampled"]
+    assert "about 47% " in result["flags"]["sampled"]
     assert "3 of 16 responses" in result["flags"]["unparsed"]
     assert result["cut_off"] == 1
 

@@ -66,7 +66,7 @@ def _asked(task: Task, how: Asking, data: Data) -> dict[str, Any]:
     way_out = "Correct the task's file." if task.folder else "Check its data and options, or choose another."
     with (
         library.calling(f"prepare the task {task.name}", way_out),
-        hub._quietly(offline=False),
+        hub.quietly(offline=False),
         _seeded(),
         TemporaryDirectory() as scratch,
     ):

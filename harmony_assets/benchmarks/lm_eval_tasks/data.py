@@ -76,7 +76,7 @@ class Data:
         if self._commit(path) is not None:
             return download()
         try:
-            with hub._quietly(offline=True):
+            with hub.quietly(offline=True):
                 return download()
         except Exception as error:  # datasets raises a dozen unrelated types
             raise TransientError(
@@ -86,7 +86,7 @@ class Data:
 
     def _commit(self, repository: str) -> str | None:
         if repository not in self._commits:
-            self._commits[repository] = hub._latest_commit(repository)
+            self._commits[repository] = hub.latest_commit(repository)
         return self._commits[repository]
 
 
@@ -98,7 +98,7 @@ def _unmirrored(task: Task, how: str) -> HarmonyError:
 
 
 def _read_locally(arguments: dict[str, Any], download: Callable[[dict[str, Any]], Any]) -> Any:
-    with hub._quietly(offline=True):
+    with hub.quietly(offline=True):
         return download(arguments)
 
 

@@ -55,12 +55,14 @@ class Chat:
                 raise HarmonyError(
                     f"{self._name}'s chat template has no argument {name}.\nLeave it out of --template-arg."
                 )
-        if thinking and not reasoning.provides_for_reasoning(self._template):
+        if thinking and self._render((), "?", _switched(True, ())) == reasoning.past_reasoning(
+            self._render((), "?", _switched(False, ())), self._template
+        ):
             raise HarmonyError(
-                f"{self._name}'s chat template has no way to switch thinking on.\nLeave out --thinking."
+                f"{self._name}'s chat template has no switch for thinking.\nLeave out --thinking. If it has "
+                "an argument of its own for that, give it as in --template-arg reasoning_effort=high."
             )
-        switches = {} if thinking is None else dict.fromkeys(reasoning.SWITCHES, json.dumps(thinking))
-        return tuple((switches | dict(given)).items())
+        return given if thinking is None else _switched(thinking, given)
 
     def _reply(self, generation: Generation, text: str, arguments: Arguments) -> Generation:
         """How the reply to the chat `text` is written."""
@@ -138,6 +140,10 @@ class Chat:
                 "Score it without --chat and --system, or name its instruction-tuned version."
             ) from None
         return _stopped_clock() + template if "strftime_now" in template else template
+
+
+def _switched(thinking: bool, given: Arguments) -> Arguments:
+    return tuple((dict.fromkeys(reasoning.SWITCHES, json.dumps(thinking)) | dict(given)).items())
 
 
 def _stopped_clock() -> str:

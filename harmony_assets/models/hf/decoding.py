@@ -41,6 +41,7 @@ class Response:
     tokens: list[int] = field(default_factory=list)
     done: bool = False
     cut_off: bool = False
+    stop_tokens: frozenset[int] = frozenset()  # stop strings that are special tokens, and so never spelt
 
     @property
     def limit(self) -> int:
@@ -54,7 +55,7 @@ class Response:
         return random.Random(content_id(sampling.seed, self.item_id, sampling.draw))
 
     def add(self, token: int) -> None:
-        if token in self.ends:
+        if token in self.ends or (token in self.stop_tokens and reasoning.reply_start(self.text) is not None):
             self.done = True
             return
         self.tokens.append(token)
@@ -95,10 +96,11 @@ class Stopping:
         self._tokenizer = tokenizer
 
     def response(self, item_id: str, generation: Generation) -> Response:
-        # Special tokens are left out of the text, so a stop string that is one would never be found there.
-        ends = self._ends | {self._special[stop] for stop in generation.stop if stop in self._special}
+        special = frozenset(self._special[stop] for stop in generation.stop if stop in self._special)
         stops = tuple(filter(None, generation.stop))
-        return Response(item_id, replace(generation, stop=stops), ends, self._spell)
+        return Response(
+            item_id, replace(generation, stop=stops), self._ends, self._spell, stop_tokens=special
+        )
 
     def _spell(self, tokens: list[int]) -> str:
         """The tokens' text, without the special ones but for those that mark reasoning."""

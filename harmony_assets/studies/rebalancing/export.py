@@ -95,7 +95,8 @@ def _runnable(
     protocol, accuracy = benchmark.protocol, benchmark.accuracy
     if protocol.marker or protocol.scorer or protocol.style == "reference":
         return Export(
-            {}, ["No answer key marks these items, so there is no file to run: use the list of ids."]
+            {},
+            ["No file can say how these items are marked, so there is none to run: use the list of ids."],
         )
     answered = (
         item.accepted if protocol.style == "generate" else item.choices and item.answer is not None

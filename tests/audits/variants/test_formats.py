@@ -55,7 +55,7 @@ def test_an_open_ended_prompt_still_stops_and_its_answer_is_still_found():
     assert "answer on a new line" not in layouts
 
 
-@pytest.mark.parametrize("name", CATALOG)
+@pytest.mark.parametrize("name", [name for name, entry in CATALOG.items() if entry.has_key])
 def test_every_benchmark_has_other_formats_that_keep_the_items_text(name):
     protocol = replace(CATALOG[name].protocol, shots=0)
     layouts = texts(protocol)

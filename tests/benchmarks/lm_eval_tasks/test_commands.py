@@ -49,5 +49,5 @@ def test_the_preview_ticks_every_right_choice_and_refuses_an_idle_option(cli, tm
     assert (ran.out.count("✓"), ran.err) == (2, "")
     assert "--answer-column has no effect" in cli("preview", name, "--answer-column", "x").err
     name = f"lm-eval:{task_file(tmp_path, CHOOSING, num_fewshot=1)}"
-    cli("preview", name, "--shot-seed", 3)
-    assert "only together with --shots" in caplog.text
+    assert cli("preview", name, "--shot-seed", 3).out != cli("preview", name).out
+    assert "no effect" not in caplog.text

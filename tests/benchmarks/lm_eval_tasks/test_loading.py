@@ -255,11 +255,11 @@ def test_data_from_the_hub_is_read_as_lm_eval_reads_it_but_with_no_remote_code(t
 
     source = {"task": "mine", "dataset_path": "some/rows", "test_split": "test"}
     file = save(tmp_path / "mine.yaml", CHOOSING | source | {"dataset_kwargs": {"trust_remote_code": True}})
-    monkeypatch.setattr(hub, "_latest_commit", lambda repository: "abc")
+    monkeypatch.setattr(hub, "latest_commit", lambda repository: "abc")
     monkeypatch.setattr(datasets, "load_dataset", download)
     assert len(load(file).items) == 12
     assert calls == [{"path": "some/rows", "name": None}]
-    monkeypatch.setattr(hub, "_latest_commit", lambda repository: None)
+    monkeypatch.setattr(hub, "latest_commit", lambda repository: None)
     monkeypatch.setattr(datasets, "load_dataset", lambda **_: 1 / 0)
     with pytest.raises(TransientError, match="cannot be reached"):
         load(file)

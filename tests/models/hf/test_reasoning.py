@@ -8,7 +8,7 @@ from harmony_assets.models.base import Generation, Option, Prompt
 from harmony_assets.models.hf.chat import Chat
 from harmony_assets.models.hf.decoding import Stopping
 from harmony_assets.models.reasoning import reply_of
-from tests.parrot import ALWAYS_OPENS, CHANNELS, MAY_OPEN, OPENS, PLAIN, parrot
+from tests.parrot import ALWAYS_OPENS, CHANNELS, MAY_OPEN, MESSAGES, OPENS, PLAIN, parrot
 
 SHUT, FINAL = "assistant\n<think>\n\n</think>\n\n", "<|start|>assistant<|channel|>final<|message|>"
 TURN = Generation((), 200, whole_turn=True)
@@ -41,7 +41,13 @@ def written(loaded, generation, text):
 
 @pytest.mark.parametrize(
     ("template", "ending"),
-    [(PLAIN, "assistant\n"), (MAY_OPEN, SHUT), (OPENS, SHUT), (CHANNELS, FINAL)],
+    [
+        (PLAIN, "assistant\n"),
+        (MAY_OPEN, SHUT),
+        (OPENS, SHUT),
+        (CHANNELS, FINAL),
+        (MESSAGES, "<|start|><|content_text|>"),
+    ],
 )
 def test_choices_and_replies_without_thinking_come_after_the_reasoning(applied, template, ending):
     for prompt in applied(template), applied(template, TURN, thinking=False):
@@ -61,6 +67,7 @@ def test_a_block_that_no_switch_closes_is_closed_before_the_choices(applied):
         (MAY_OPEN, "<think>\nIs it 4?\nNo.\n</think>\n\n5\nOr 6<|im_end|>7"),
         (OPENS, "Is it 4?\nNo.\n</think>\n\n5\nOr 6<|im_end|>7"),
         (CHANNELS, f"<|channel|>analysis<|message|>Is it 4?\nNo.<|end|>{FINAL}5\nOr 6<|return|>7"),
+        (MESSAGES, "<|content_thinking|>Is it 4?\nNo.<|end|><|start|><|content_text|>5\nOr 6<|end|>7"),
     ],
 )
 def test_a_reply_stops_only_after_its_reasoning(loaded, applied, template, text):
@@ -85,3 +92,5 @@ def test_an_argument_reaches_the_template_or_is_refused(applied):
         applied(OPENS, TURN, template_args=effort)
     with pytest.raises(HarmonyError, match="Leave out --thinking"):
         applied(PLAIN, TURN, thinking=True)
+    with pytest.raises(HarmonyError, match="no switch for thinking"):
+        applied("{% if reasoning_effort %}[THINK]{% endif %}" + PLAIN, TURN, thinking=True)
