@@ -34,6 +34,7 @@ MESSAGES = (
     "<|content_text|>{{ m.content }}<|end|>{% endfor %}{% if add_generation_prompt %}<|start|>{% endif %}"
 )
 _SPECIAL = ("<|im_start|>", "<|im_end|>", "<|start|>", "<|end|>", "<|channel|>", "<|message|>", "<|return|>")
+_SPECIAL += ("<|content_thinking|>", "<|content_text|>")
 
 
 def parrot(folder, replies, template=PLAIN, context=512):

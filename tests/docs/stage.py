@@ -9,12 +9,14 @@ from hashlib import sha1
 from harmony_assets.settings.workspace import Workspace
 from tests.benchmarks.hub_rows import bbq_rows, ifeval_row, mirror_with
 from tests.docs.pages import ROOT
+from tests.parrot import parrot
 from tests.quizzes import quiz_rows, write_jsonl
 from tests.tiny_encoder import tiny_encoder
 from tests.tiny_models import tiny_checkpoint
 
 HUB_MODELS = ["openai-community/gpt2", "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M"]
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+JUDGE = "Qwen/Qwen3-8B"
 SUBJECTS = {"lower": "anatomy", "upper": "virology", "other": "astronomy"}
 ITEMS = 60
 
@@ -33,6 +35,7 @@ def furnish(home):
     """Call with `environment(home)` set."""
     for seed, name in enumerate(HUB_MODELS):
         tiny_checkpoint(_in_hub_cache(home, name), seed=seed)
+    parrot(_in_hub_cache(home, JUDGE), {"Rubric:": "Score: 4"}, context=2048)
     tiny_encoder(_in_hub_cache(home, ENCODER))
     _register([_checkpoint(home, step) for step in (500, 1000)])
     _mirror(home / "mirror")
@@ -99,6 +102,9 @@ def _mirror(folder):
     mirror_with(folder, "arc_easy", _arc(2), "validation")
     mirror_with(folder, "mmlu", _mmlu(3))
     mirror_with(folder, "mmlu", _mmlu(4), "dev")
+    for split, first in (("test", 0), ("train", 20)):
+        sums = [{"question": f"{at} + 1?", "answer": f"#### {at + 1}"} for at in range(first, first + 20)]
+        mirror_with(folder, "gsm8k", sums, split)
     mirror_with(folder, "bbq", bbq_rows(6))
     mirror_with(folder, "ifeval", [ifeval_row(key, [("punctuation:no_comma", {})]) for key in range(20)])
 
@@ -117,6 +123,10 @@ def _own_files(home):
     book.save(home / "my-quiz.xlsx")
     _write_csv(
         home / "reviewed.csv", [["id", "verdict", "right_answer"], ["q0", "ok", ""], ["q1", "drop", ""]]
+    )
+    _write_csv(home / "prompts.csv", [["prompt"], ["Describe a river."], ["Name a metal."]])
+    _write_csv(
+        home / "labelled.csv", [["question", "response", "label"], ["Why?", "So.", 2], ["Who?", "I.", 4]]
     )
     write_jsonl(home / "data" / "train" / "text.jsonl", _arc(1)[:20])
 
