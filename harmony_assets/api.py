@@ -9,6 +9,7 @@ from harmony_assets.comparison_records import Comparison
 from harmony_assets.comparisons.models import compare_models
 from harmony_assets.defs.runner import score_pairs
 from harmony_assets.pipeline.request import check_similarity, known_benchmarks, known_models, register
+from harmony_assets.pipeline.served.naming import server_overrides
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Result
 from harmony_assets.settings.config import benchmark_options
@@ -38,6 +39,8 @@ def score(
     max_length: int | None = None,
     trust_remote_code: bool | None = None,
     allow_pickle: bool | None = None,
+    base_url: str | None = None,
+    revision: str | None = None,
     home: str | Path | None = None,
     **options: object,
 ) -> list[Result]:
@@ -50,7 +53,7 @@ def score(
         (result,) = score("distilbert/distilgpt2", "quartet", limit=100)
         result.accuracy, result.verdict, result.weak_spots, result.harmony
     """
-    overrides = {
+    overrides = server_overrides(_listed(models), base_url=base_url, revision=revision) | {
         "statistics.bandwidth": bandwidth,
         "graph.similarity": similarity,
         "model.tokenizer": _text(tokenizer),

@@ -135,7 +135,8 @@ def model_facts(session: Session) -> dict[str, Facts]:
         run, step = watched[name]
         facts[name] = replace(facts[name], run=run, step=first_known(models[name].step, step))
     own = [
-        (pattern, section.model_dump(exclude_none=True)) for pattern, section in session.config.models.items()
+        (pattern, section.model_dump(exclude_none=True))
+        for pattern, section in session.config.stated_facts.items()
     ]
     for entries in (from_files, own):
         for pattern, stated in sorted(entries, key=lambda entry: "*" not in entry[0]):
@@ -171,7 +172,7 @@ def unmatched(session: Session, patterns: Iterable[str]) -> list[str]:
 
 def facts_settings(session: Session) -> object:
     """All that a study takes from the models' facts, for its cache key."""
-    return model_facts(session), unmatched(session, session.config.models)
+    return model_facts(session), unmatched(session, session.config.stated_facts)
 
 
 def _matching(pattern: str, models: Iterable[Model]) -> list[str]:

@@ -120,6 +120,7 @@ class Marking:
     scorer: str = field(default="", metadata={ADDED_LATER: True})
     samples: int = field(default=1, metadata={ADDED_LATER: True})
     accuracy: str = field(default="", metadata={ADDED_LATER: True})  # by which several samples are counted
+    choices: bool = field(default=False, metadata={ADDED_LATER: True})  # a server's, which need no marking
 
     def mark(self, response: str, item: Item) -> Graded:
         """Mark a response by the benchmark's own rules, or else against the item's answer key."""

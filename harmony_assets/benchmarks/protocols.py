@@ -75,13 +75,15 @@ class Protocol:
     # Responses are compared with the answer key, unless one of these marks them:
     marker: str = field(default="", metadata={ADDED_LATER: True})  # the benchmark's own rules, in MARKERS
     scorer: str = field(default="", metadata={ADDED_LATER: True})  # harmony.toml's, as NAME@ID
+    # Its letters are looked for among a server's likeliest next tokens, and not each scored.
+    by_letters: bool = field(default=False, metadata={ADDED_LATER: True})
 
     @property
     def name(self) -> str:
         parts = self.style, self.custom and "custom", self.shots and f"{self.shots}shot", self.chat and "chat"
         thinking = self.thinking is not None and ("thinking" if self.thinking else "nothinking")
         sampled = self.generation and self.generation.sampling and "sampled"
-        marked = self.pmi and "pmi", self.scorer.partition("@")[0]
+        marked = self.pmi and "pmi", self.by_letters and "top-letters", self.scorer.partition("@")[0]
         drawn = f"{self.samples}samples" if self.samples > 1 else sampled
         return ".".join(part for part in (*parts, thinking, drawn, *marked) if part)
 
@@ -117,9 +119,8 @@ class Protocol:
             _option([(opening, False), *context], [(self._delimiter, False), answer] if answer else [])
             for context, answer in self._branches(item)
         )
-        return Prompt(
-            item.id, tuple(options), turns, self.pmi, self.generation, self.thinking, self.template_args
-        )
+        settings = self.pmi, self.generation, self.thinking, self.template_args, self.by_letters
+        return Prompt(item.id, tuple(options), turns, *settings)
 
     def _as_worded(self, item: Item) -> Prompt:
         """The prompt in an item's details. Its options share one context, or have one each."""
@@ -260,8 +261,7 @@ def changed_protocol(
     chat = bool(options.chat or options.system or options.template_args) or options.thinking is not None
     if generation := protocol.generation:
         if chat:
-            room = _THINKING_TOKENS if options.thinking else _CHAT_TOKENS
-            generation = Generation((), max(room, generation.max_new_tokens), whole_turn=True)
+            generation = _whole_turn(generation, options)
         generation = replace(
             generation,
             stop=options.stop or generation.stop,
@@ -287,6 +287,19 @@ def changed_protocol(
     )
     _check_wording(protocol)
     return protocol
+
+
+def as_chat(protocol: Protocol, options: ProtocolOptions) -> Protocol:
+    """A protocol to which the options have been applied, as it would be with --chat among them."""
+    generation = protocol.generation and _whole_turn(protocol.generation, options)
+    return replace(protocol, chat=True, generation=generation)
+
+
+def _whole_turn(generation: Generation, options: ProtocolOptions) -> Generation:
+    room = max(_THINKING_TOKENS if options.thinking else _CHAT_TOKENS, generation.max_new_tokens)
+    return replace(
+        generation, stop=options.stop or (), max_new_tokens=options.max_new_tokens or room, whole_turn=True
+    )
 
 
 def for_reference(protocol: Protocol, options: ProtocolOptions) -> Protocol:

@@ -109,7 +109,8 @@ def _load(text: str, given: BenchmarkOptions) -> "Benchmark":
         spec = without_defaults(asked, spec)
         loaded = load_benchmark(spec)
     else:
-        from harmony_assets.pipeline.benchmarks import defined_spec, find_spec, read_benchmark
+        from harmony_assets.pipeline.benchmarks import find_spec, read_benchmark
+        from harmony_assets.pipeline.defined import defined_spec
         from harmony_assets.pipeline.session import Session
 
         session = Session()

@@ -48,6 +48,14 @@ Subdomains = Annotated[
         rich_help_panel=DIVIDING,
     ),
 ]
+TitlesBy = Annotated[
+    str | None,
+    Option(
+        metavar="MODEL",
+        help="Have this model give the subdomains and weak spots titles.",
+        rich_help_panel=DIVIDING,
+    ),
+]
 Settings = Annotated[
     list[str] | None,
     Option(

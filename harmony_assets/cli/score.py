@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from harmony_assets.benchmarks.catalog import PACKAGED
 from harmony_assets.benchmarks.options import BenchmarkOptions
-from harmony_assets.cli import options
+from harmony_assets.cli import options, served
 from harmony_assets.cli.options import with_benchmark_options, with_options
 from harmony_assets.cli.output import line, print_json, say
 from harmony_assets.cli.summary import print_overview, print_result, say_what_next
@@ -31,7 +31,8 @@ def _run_option(words: str, *names: str) -> Any:
 def score(
     models: Annotated[
         list[str],
-        Option("--model", "-m", help="A hub id (org/name@revision), a folder or a models:/ URI. Repeatable."),
+        Option("--model", "-m", help="A hub id (org/name@revision), a folder, a models:/ URI, or a served model: "
+            "openai:NAME, or its name in harmony.toml. Repeatable."),
     ],
     benchmarks: Annotated[
         list[str], Option("--benchmark", "-b", help="A name such as arc_easy, or a file. Repeatable.")
@@ -70,6 +71,15 @@ def score(
     restore_arrays: Annotated[
         bool, _run_option("Run it again for distributions that have left the cache.", "--restore-arrays")
     ] = False,
+    base_url: served.BaseUrl = None,
+    revision: served.Revision = None,
+    concurrency: served.Concurrency = None,
+    input_price: served.InputPrice = None,
+    output_price: served.OutputPrice = None,
+    budget: served.Budget = None,
+    allow_private: served.AllowPrivate = False,
+    dry_run: served.DryRun = False,
+    titles_by: options.TitlesBy = None,
     as_json: options.Json = False,
     *,
     benchmark_options: BenchmarkOptions,
@@ -77,10 +87,12 @@ def score(
     """Score models on benchmarks: accuracy, the weak spots, a verdict and Harmony."""
     from harmony_assets.cli.progress import showing_progress
     from harmony_assets.defs.runner import score_pairs
+    from harmony_assets.pipeline.dry_run import work_left
     from harmony_assets.pipeline.request import check_similarity, register
+    from harmony_assets.pipeline.served.naming import server_overrides
     from harmony_assets.pipeline.session import Session
 
-    flags = {
+    flags: dict[str, object] = {
         "statistics.bandwidth": bandwidth,
         "graph.similarity": similarity,
         "model.tokenizer": tokenizer,
@@ -91,7 +103,12 @@ def score(
         "model.max_length": max_length,
         "model.trust_remote_code": trust_remote_code or None,
         "model.allow_pickle": allow_pickle or None,
+        "server.concurrency": concurrency,
+        "server.budget": budget,
+        "titles.model": titles_by,
     }
+    own = {"base_url": base_url, "revision": revision, "allow_private": allow_private or None}
+    flags |= server_overrides(models, **own, input_price=input_price, output_price=output_price)
     overrides = options.overrides(flags, settings)
     check_similarity(overrides.get("graph.similarity"), subdomains_from or subdomains)
     session = Session(overrides=overrides, restore_arrays=restore_arrays)
@@ -106,8 +123,12 @@ def score(
             **benchmark_options.given(),
         )
         _say_how_files_were_read(session)
-        scored = score_pairs(session, pairs)
-    _print_scored(scored, as_json=as_json)
+        outcome = work_left(session, pairs) if dry_run else score_pairs(session, pairs)
+    served.say_what_was_spent(session.meter)
+    if isinstance(outcome, list):
+        served.print_work(outcome, as_json=as_json)
+    else:
+        _print_scored(outcome, as_json=as_json)
 
 
 @with_options("log_options", LogOptions, {LogOptions: "How the results are read"})
@@ -153,6 +174,7 @@ def import_results(
         list[str] | None,
         Option(help="Only these groups. Repeatable, or with commas.", rich_help_panel=_SAMPLE),
     ] = None,
+    titles_by: options.TitlesBy = None,
     as_json: options.Json = False,
     *,
     log_options: LogOptions,
@@ -177,7 +199,7 @@ def import_results(
         subjects=tuple(subjects) if subjects else None,
         options=log_options,
     )
-    overrides = options.overrides({"graph.similarity": similarity}, settings)
+    overrides = options.overrides({"graph.similarity": similarity, "titles.model": titles_by}, settings)
     check_similarity(overrides.get("graph.similarity"), subdomains_from or subdomains)
     session = Session(overrides=overrides)
     check_audit_names(session.config.audit)

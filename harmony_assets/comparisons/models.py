@@ -145,11 +145,15 @@ def _marked_like(session: Session, pair: ScoredPair, other: ScoredPair) -> Score
         return pair
     stored = passes.find_pass(store, pair.pass_id)
     written = stored and passes.find_pass(store, stored.written_id or stored.id)
-    if not written or (pair.fingerprint, pair.precision) != (other.fingerprint, other.precision):
+    if (
+        not written
+        or written.item_set_id != pair.item_set_id
+        or (pair.fingerprint, pair.precision) != (other.fingerprint, other.precision)
+    ):
         return pair
     record = marked_pass(written, pair.protocol, pair.fingerprint, marking)
     record_uses(store, pair.model, pair.benchmark, [record.id])
-    mark_responses(session, record, load_item_set(store, pair.item_set_id))
+    mark_responses(session, record, load_item_set(store, written.item_set_id), private=pair.private)
     marked = replace(pair, pass_id=record.id, pass_settings=record.settings)
     return replace(marked, metric=other.metric, accuracy_metric=other.accuracy_metric)
 

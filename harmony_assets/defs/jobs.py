@@ -34,6 +34,7 @@ def score_job(place: Placement) -> dg.JobDefinition:
         with explained():
             pairs = register(runner.session, config.models, config.benchmarks, limit=config.limit)
         errors = runner.materialize(pairs, runner.scoring())  # current ones too: this instance may lack them
+        give_titles(runner.session, [pair for pair, error in errors.items() if not error])
         _fail_on([f"{pair}: {error}" for pair, error in errors.items() if error])
 
     description = "Add models and benchmarks to the grid and score every pair, loading each model once."

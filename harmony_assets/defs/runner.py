@@ -26,6 +26,7 @@ from harmony_assets.settings.sections import AuditSettings
 from harmony_assets.store.findings import cache_entry
 from harmony_assets.store.results import load_results
 from harmony_assets.weak_spots.stage import ensure_spots, is_current
+from harmony_assets.weak_spots.titles import give_titles
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance
@@ -158,6 +159,7 @@ def score_pairs(session: Session, pairs: Sequence[Pair], *, audited: bool = True
         failures = {pair: error for pair, error in runner.score(pairs, audited=audited).items() if error}
         scored = [pair for pair in pairs if pair not in failures]
         ensure_spots(session, scored)  # the first pairs now have the later ones beside them
+        give_titles(session, scored)
         show_facts(session)
         undelivered = runner.finish()
     return ScoreOutcome(results_of(session, scored), failures, undelivered)

@@ -71,9 +71,9 @@ def ranges(positions: range) -> list[range]:
     return [range(start, stop) for start, stop in pairwise(cuts) if start < stop]
 
 
-def run_job(model: LoadedModel, job: Job[T]) -> Generator[list[T], None, None]:
-    """Run the job here. Each result comes alone, where a cluster gives a range's together."""
-    for positions in ranges(job.positions):
+def run_job(model: LoadedModel, job: Job[T], *, whole: bool = False) -> Generator[list[T], None, None]:
+    """Run the job here, by ranges or `whole`. Each result comes alone, where a cluster gives a range's."""
+    for positions in [job.positions] if whole else ranges(job.positions):
         for result in job.task(model, list(map(job.prompt_at, positions))):
             yield [result]
 

@@ -90,6 +90,7 @@ class Prompt:
     generation: Generation | None = None  # write on from the one option, whose continuation is empty
     thinking: bool | None = None  # of a chat's reply; None: as its template has it
     template_args: tuple[tuple[str, str], ...] = ()  # for the chat template: names, and values as JSON
+    by_letters: bool = False  # the options are letters, to be looked for among the likeliest next tokens
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class ItemOutput:
     response: str | None = None  # what the model wrote, if it was asked to
     cut_off: bool = False  # it was still writing when it reached the limit
     greedy: tuple[bool, ...] = ()  # per option: each of its tokens was the likeliest. Empty if not known
+    failure: str | None = None  # why a server gave no answer. The item is then counted apart
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,8 @@ class Batch:
     items: tuple[ItemOutput, ...]
     distributions: "NDArray[np.float32] | None" = None  # (items, vocabulary); rows sum to 1
     tokens: int = 0  # run through the model, without padding
+    written_tokens: int | None = None  # those of them that a server wrote
+    cost: float | None = None  # at the user's prices
 
 
 @dataclass(frozen=True)
@@ -182,6 +186,7 @@ class Backend(ABC):
     """A kind of model. List a subclass in `registry.py`, and keep its module quick to import."""
 
     capabilities: ClassVar[Set[Capability]]
+    remote: ClassVar[bool] = False  # it only sends requests, so it needs no cluster and unloads no model
 
     def __init__(self, settings: ModelSettings, cache: Path) -> None:
         self.settings = settings

@@ -1,6 +1,7 @@
 """Where a model's reasoning ends and its reply begins, in the ways that models mark that."""
 
 import re
+from collections.abc import Iterable
 
 # Where each message names its channel: what opens one of reasoning, and what opens the reply's.
 _CHANNELS = {
@@ -69,3 +70,13 @@ def past_reasoning(prompt: str, template: str) -> str:
         return prompt + ("\n" if opener.endswith("\n") else "") + closer + "\n\n"
     final = next((reply for opener, reply in _CHANNELS.items() if opener in template), "")
     return prompt if prompt.endswith(final) else prompt + final
+
+
+def cut_at_stop(response: str, stops: Iterable[str], *, in_a_turn: bool) -> tuple[str, bool]:
+    """The response up to the first stop string in its reply, and whether it has one."""
+    if (start := reply_start(response)) is None:
+        return response, False
+    if start or in_a_turn:  # such a reply may well begin with a line break
+        start = len(response) - len(response[start:].lstrip())
+    cuts = [at for stop in stops if (at := response.find(stop, start)) >= 0]
+    return response[: min(cuts, default=None)], bool(cuts)

@@ -14,8 +14,10 @@ from harmony_assets.method.arrays import Floats, Ints
 from harmony_assets.method.divisions import why_untested
 from harmony_assets.method.samples import stderr_floor
 from harmony_assets.method.settings import METHOD_VERSION, StatisticsSettings
+from harmony_assets.models.served.endpoint import is_served
 from harmony_assets.pipeline.given_sets import BROADER_GROUPS
 from harmony_assets.pipeline.plan import Plan
+from harmony_assets.pipeline.served.fitting import how_it_differs
 from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.store import outbox, passes, results, subdomains
 from harmony_assets.store.families import dependent_items, sampled_together
@@ -23,7 +25,7 @@ from harmony_assets.store.results import Outcome, ScoredPair
 from harmony_assets.store.subdomains import SubdomainSet
 from harmony_assets.tracking.links import delivery_target
 
-_NEVER_EVEN = ("at_chance", "same_answer", "near_floor", "many_failed_judgments")
+_NEVER_EVEN = ("at_chance", "same_answer", "near_floor", "many_unscored")
 _MOST_UNMARKED = 0.05  # of the items, beyond which a weakness could hide among them
 _OF_THE_SUBDOMAINS = ("unstable", "approximate")
 
@@ -160,7 +162,8 @@ def _outcome(
         "unparsed": outputs.unparsed
         and f"No answer could be read from {outputs.unparsed:,} of {outputs.responses:,} responses. "
         "They score 0.",
-        **_judgment_flags(plan, outputs, accuracy),
+        **_failure_flags(plan, outputs, accuracy),
+        "served": _served_flag(plan),
         "sampled": _sampling_flag(plan, stderr, floor),
         "bits_per_byte": plan.metric == P_BYTE
         and "A score is the probability that the model gives each byte of the right answer: "
@@ -190,19 +193,31 @@ def _outcome(
     )
 
 
-def _judgment_flags(plan: Plan, outputs: passes.OutputSummary, accuracy: Floats) -> dict[str, object]:
-    if not outputs.unmarked:
+def _failure_flags(plan: Plan, outputs: passes.OutputSummary, accuracy: Floats) -> dict[str, object]:
+    """What a server or a scorer failed on, and how much that could matter."""
+    if not (outputs.unmarked or outputs.unanswered):
         return {}
-    whole = len(plan.benchmark.items)
+    whole, written = len(plan.benchmark.items), outputs.responses + outputs.unmarked
     lost, earned = whole - len(accuracy), accuracy.sum()
-    bounds = f" With them, the score could be {earned / whole:.1%} to {(earned + lost) / whole:.1%}."
+    bounds = f" With every item, the score could be {earned / whole:.1%} to {(earned + lost) / whole:.1%}."
     return {
-        "failed_judgments": f"The scorer failed on {outputs.unmarked:,} of "
-        f"{outputs.unmarked + outputs.responses:,} responses, which are left out.{bounds if lost else ''} "
-        "The view failed_judgments says why.",
-        "many_failed_judgments": lost > _MOST_UNMARKED * whole
+        "failed_requests": outputs.unanswered
+        and f"{outputs.unanswered:,} of {outputs.unanswered + written:,} requests failed or were refused, "
+        f"and are left out.{bounds if lost else ''} The view failed_requests says why.",
+        "failed_judgments": outputs.unmarked
+        and f"The scorer failed on {outputs.unmarked:,} of {written:,} responses, which are left out."
+        f"{bounds if lost else ''} The view failed_judgments says why.",
+        "many_unscored": lost > _MOST_UNMARKED * whole
         and f"{lost / whole:.0%} of the items have no score, and a weakness could lie among them.",
     }
+
+
+def _served_flag(plan: Plan) -> str | None:
+    if plan.imported or not is_served(plan.own.model.source):
+        return None
+    unpinned = "It has no revision, so new weights under its name are noticed only if the server shows them."
+    differences = how_it_differs(plan.asked.protocol, plan.benchmark.protocol)
+    return f"{differences} {'' if plan.own.model.revision else unpinned}".strip()
 
 
 def _sampling_flag(plan: Plan, stderr: float | None, floor: float | None) -> str | None:
@@ -213,7 +228,7 @@ def _sampling_flag(plan: Plan, stderr: float | None, floor: float | None) -> str
             f"Endless samples would take its error from ± {100 * stderr:.1f} to about ± {100 * floor:.1f}; "
             "only more items remove the rest."
         )
-    generation = plan.benchmark.protocol.generation
+    generation = plan.asked.protocol.generation
     if generation and generation.sampling and plan.benchmark.protocol.samples == 1 and not plan.imported:
         return "Each item has one sample. With --samples 2 or more, Harmony says how much noise that adds."
     return None

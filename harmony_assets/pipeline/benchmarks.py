@@ -21,6 +21,7 @@ from harmony_assets.benchmarks.spec import (
 )
 from harmony_assets.benchmarks.unused import UnusedOptionError, refuse_unused
 from harmony_assets.errors import HarmonyError, TransientError
+from harmony_assets.pipeline.defined import defined_spec, definition
 from harmony_assets.pipeline.names import is_gone, unique_name
 from harmony_assets.pipeline.scorers import with_scorer
 from harmony_assets.pipeline.session import Session
@@ -81,7 +82,7 @@ def find_spec(session: Session, text: str, relative_to: Path | None = None, **ch
 
 def normalised(session: Session, spec: BenchmarkSpec) -> BenchmarkSpec:
     """The spec without the options that only repeat a default, so that equal requests share a slug."""
-    return without_defaults(spec, _definition(session, spec.dataset))
+    return without_defaults(spec, definition(session, spec.dataset))
 
 
 def read_benchmark(session: Session, spec: BenchmarkSpec) -> Benchmark:
@@ -90,11 +91,6 @@ def read_benchmark(session: Session, spec: BenchmarkSpec) -> Benchmark:
         return _logged(session, spec)
     benchmark = load_benchmark(defined_spec(session, spec), session.workspace.mirror)
     return replace(benchmark, spec=spec)
-
-
-def defined_spec(session: Session, spec: BenchmarkSpec) -> BenchmarkSpec:
-    """The spec with a name from harmony.toml replaced by its definition there."""
-    return replace(_definition(session, spec.dataset), **spec.given())
 
 
 def whole_items(session: Session, benchmark: Benchmark) -> tuple[Item, ...]:
@@ -119,7 +115,7 @@ def benchmark_stems(session: Session) -> dict[str, BenchmarkSpec]:
 def check_benchmark(session: Session, text: str) -> None:
     """Raise what `add_benchmark` would for a name in harmony.toml, short of downloading anything."""
     spec = find_spec(session, text, session.workspace.home)
-    if _definition(session, spec.dataset).is_file or session.workspace.mirror:
+    if definition(session, spec.dataset).is_file or session.workspace.mirror:
         add_benchmark(session, text, relative_to=session.workspace.home)
 
 
@@ -151,11 +147,6 @@ def only_imported(spec: BenchmarkSpec) -> HarmonyError:
         f"The items of {spec.stem} came from imported logs, so Harmony cannot score a model on them.\n"
         f"Add results to it with `harmony import`, or name {other}."
     )
-
-
-def _definition(session: Session, dataset: str) -> BenchmarkSpec:
-    entry = session.config.benchmarks.get(dataset)
-    return entry.spec(session.workspace.home) if entry else BenchmarkSpec(dataset)
 
 
 def _known(session: Session) -> dict[str, BenchmarkSpec]:
@@ -205,7 +196,7 @@ def read_checked(session: Session, name: str, spec: BenchmarkSpec, *, private: b
     try:
         return read_benchmark(session, spec)
     except HarmonyError as error:
-        unreachable = is_gone(_definition(session, spec.dataset).dataset) or isinstance(error, TransientError)
+        unreachable = is_gone(definition(session, spec.dataset).dataset) or isinstance(error, TransientError)
         if unreachable and names.benchmark_specs(store).get(name) == spec:
             return names.stored_benchmark(store, name)
         if private or names.is_private(store, spec.dataset):

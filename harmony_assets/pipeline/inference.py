@@ -1,8 +1,9 @@
 """The first stage: one pass of the model gives the items' scores and their predictive distributions."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, cast
@@ -10,7 +11,7 @@ from typing import Literal, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from harmony_assets.benchmarks.answers import mark_choices
+from harmony_assets.benchmarks.answers import Mark, mark_choices
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.lm_eval_tasks.marking import mark_scored
 from harmony_assets.benchmarks.loading import Benchmark
@@ -20,14 +21,17 @@ from harmony_assets.engines.jobs import BatchResult, Job
 from harmony_assets.errors import HarmonyError
 from harmony_assets.models.base import Batch, ItemOutput, ModelSettings, Prompt
 from harmony_assets.pipeline.leases import passes_of, working_on
-from harmony_assets.pipeline.marks import add_bits, mark_responses, sample_pass_id
+from harmony_assets.pipeline.marks import add_bits, known_sum, mark_responses, sample_pass_id
 from harmony_assets.pipeline.models import find_checkpoint
 from harmony_assets.pipeline.plan import ModelPass, Plan
+from harmony_assets.pipeline.scorers import recorded_scorer
+from harmony_assets.pipeline.served.sending import sending
 from harmony_assets.pipeline.session import Progress, Session
-from harmony_assets.store import passes, subdomains
+from harmony_assets.store import names, passes, subdomains
 from harmony_assets.store.arrays import SHARD_BYTES, Matrix
 
 COMMIT_SECONDS = 20.0  # about the most work that a kill can lose, unless one batch takes longer
+_OF_LETTERS = ("acc", "p_correct")
 
 
 def run_passes(session: Session, plan: Plan) -> bool:
@@ -46,12 +50,15 @@ def run_passes(session: Session, plan: Plan) -> bool:
             run_pass(session, plan.features, plan.benchmark, distributions=True)
         if plan.imported:
             return ran
-        ran = run_pass(session, plan.own, plan.benchmark, distributions=session.restore_arrays) or ran
+        private = names.is_private(session.store, plan.benchmark.spec.dataset)
+        if scorer := plan.asked.protocol.scorer:
+            recorded_scorer(session, scorer).check_consent(private=private)
+        ran = run_pass(session, plan.own, plan.asked, distributions=session.restore_arrays) or ran
         if plan.written:
-            ran = run_further_samples(session, plan.written, plan.benchmark) or ran
-            mark_responses(session, plan.scores.record, plan.benchmark.items)
-        elif plan.benchmark.protocol.style != LM_EVAL_STYLE:  # which has them already, if it can
-            add_bits(session, plan.scores.id, plan.benchmark)
+            ran = run_further_samples(session, plan.written, plan.asked) or ran
+            mark_responses(session, plan.scores.record, plan.benchmark.items, private=private)
+        if not plan.asked.protocol.generation:
+            add_bits(session, plan.scores.id, plan.asked)
         return ran
 
 
@@ -81,7 +88,7 @@ def run_pass(
         prompt = benchmark.protocol.render(benchmark.items[position])
         return _without_own_text(prompt) if derived else prompt
 
-    with store.lock(f"pass-{work.id}"), store.arrays.pinned(arrays.folder):
+    with store.lock(f"pass-{work.id}"), store.arrays.pinned(arrays.folder), ExitStack() as stack:
         record = passes.find_pass(store, work.id) or work.record
         start = arrays.keep(record.items_done) if distributions and has_distributions else record.items_done
         if start == n:
@@ -93,6 +100,8 @@ def run_pass(
                 f"The files of {work.model.name} changed while it was being scored.\nScore it again."
             )
         task = jobs.scores_and_distributions if has_distributions else jobs.scores_only
+        private = names.is_private(store, benchmark.spec.dataset)
+        model = stack.enter_context(sending(session, model, work.id, private=private))
         job = Job(task, model, model_settings(session, work.record), range(start, n), prompt_at)
         commits = _Commits(session, benchmark, record, start, arrays if keep_arrays else None)
         stage = f"scoring ({derived})" if derived else "scoring"
@@ -229,6 +238,8 @@ def _with_cost(record: passes.Pass, shard: list[BatchResult]) -> passes.Pass:
         seconds=record.seconds + sum(part.seconds for part in shard),
         peak_bytes=max(record.peak_bytes or 0, *(part.peak_bytes for part in shard)),
         peak_device_bytes=on_device or None,
+        written_tokens=known_sum(record.written_tokens, *(part.batch.written_tokens for part in shard)),
+        cost=known_sum(record.cost, *(part.batch.cost for part in shard)),
     )
 
 
@@ -252,13 +263,25 @@ def _marked(benchmark: Benchmark, item: Item, output: ItemOutput) -> passes.Scor
     protocol = benchmark.protocol
     if benchmark.spec.is_logged:  # a stand-in's pass, on items that may have no answer key
         return passes.ScoredItem({})
+    if output.failure:
+        return passes.ScoredItem({}, failure=output.failure)
     if protocol.generation:  # `mark_responses` comes later
         return passes.ScoredItem({}, response=output.response, cut_off=output.cut_off)
     if protocol.style == LM_EVAL_STYLE:
         return passes.ScoredItem(mark_scored(protocol.marker, output, item), output.log_likelihoods)
     if item.answer is None:  # and here `add_bits`
         return passes.ScoredItem({}, output.log_likelihoods)
+    if protocol.by_letters:
+        return _by_letters(item.answer, protocol.answers(item), output)
     marks = mark_choices(
         output.log_likelihoods, protocol.answers(item), item.answer, output.token_counts, output.unconditional
     )
     return passes.ScoredItem(marks, output.log_likelihoods)
+
+
+def _by_letters(answer: int, letters: Sequence[str], output: ItemOutput) -> passes.ScoredItem:
+    """An item on which no letter was among the likeliest tokens is unparsed: it gets no guess's credit."""
+    if not output.log_likelihoods:
+        return passes.ScoredItem(dict.fromkeys(_OF_LETTERS, Mark(0.0)), response=output.response)
+    marks = mark_choices(output.log_likelihoods, letters, answer)
+    return passes.ScoredItem({name: marks[name] for name in _OF_LETTERS}, output.log_likelihoods)

@@ -6,18 +6,24 @@ Those for written responses are a pass of their own, so that other marks can tak
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from harmony_assets.benchmarks.answers import BITS, Graded, Marking, mark_bits
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.loading import Benchmark
+from harmony_assets.benchmarks.protocols import LM_EVAL_STYLE
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import canonical_json, content_id
 from harmony_assets.models.reasoning import reply_of
+from harmony_assets.models.served.endpoint import is_served
 from harmony_assets.pipeline.samples import pooled
 from harmony_assets.pipeline.scorers import recorded_scorer
 from harmony_assets.pipeline.session import Progress, Session
+from harmony_assets.records import Model
 from harmony_assets.store import names, passes
 from harmony_assets.store.passes import Pass, ScoredItem, Unmarked
+
+Number = TypeVar("Number", int, float)
 
 _REPORT_EVERY = 100  # responses
 
@@ -43,10 +49,15 @@ def sample_pass_id(written_id: str, draw: int) -> str:
     return content_id(written_id, "sample", draw) if draw else written_id
 
 
-def mark_responses(session: Session, record: Pass, items: Sequence[Item]) -> None:
-    """Store the marks that `record` stands for, unless they are there. The responses must all be.
+def marking_for(model: Model, asked: Benchmark) -> Marking | None:
+    """How a model's outputs get a pass of marks. A server's choices need one too, as requests can fail."""
+    return asked.marking or (Marking(choices=True) if is_served(model.source) else None)
 
-    The items that a scorer fails on are left out, so the stored pass may have a smaller item set.
+
+def mark_responses(session: Session, record: Pass, items: Sequence[Item], *, private: bool = True) -> None:
+    """Store the marks that `record` stands for, unless they are there. The outputs must all be.
+
+    The items that a server or a scorer failed on are left out, so the stored pass may have fewer items.
     """
     store, marking = session.store, marking_of(record.settings)
     assert marking
@@ -57,21 +68,21 @@ def mark_responses(session: Session, record: Pass, items: Sequence[Item]) -> Non
         ids = [sample_pass_id(record.written_id, draw) for draw in range(marking.samples)]
         with store.reading():
             written = [found for one in ids if (found := passes.find_pass(store, one))]
-        drawn: list[dict[int, ScoredItem]] = [{} for _ in items]
+        drawn: dict[str, dict[int, ScoredItem]] = {item.id: {} for item in items}
         unmarked = []
         for draw, source in enumerate(written):
-            outputs = passes.outputs(store, source.id)
-            verdicts = _graded(session, marking, source, items, outputs)
-            for own, item, output, graded in zip(drawn, items, outputs, verdicts, strict=True):
-                if graded.failure:
-                    unmarked.append(
-                        Unmarked(item.id, draw, output.response, graded.failure, graded.rationale)
-                    )
+            outputs = list(zip(items, passes.outputs(store, source.id), strict=True))
+            unmarked += [Unmarked(item.id, draw, None, one.failure) for item, one in outputs if one.failure]
+            answered = [(item, output) for item, output in outputs if not output.failure]
+            verdicts = _graded(session, marking, source, answered, private=private)
+            for (item, output), graded in zip(answered, verdicts, strict=True):
+                if why := graded.failure:
+                    unmarked.append(Unmarked(item.id, draw, output.response, why, graded.rationale, True))
                 else:
-                    own[draw] = _marked(output, graded)
-        if not (kept := tuple(item for item, own in zip(items, drawn, strict=True) if own)):
-            raise _none_marked(marking, unmarked[0])
-        marked = [_as_one(marking, own) for own in drawn if own]
+                    drawn[item.id][draw] = _marked(output, graded)
+        if not (kept := tuple(item for item in items if drawn[item.id])):
+            raise _none_marked(marking, unmarked[-1], private=private)
+        marked = [_as_one(marking, own) for own in drawn.values() if own]
         with store.transaction():
             if len(kept) < len(items):
                 record = replace(record, item_set_id=content_id(kept))
@@ -82,29 +93,47 @@ def mark_responses(session: Session, record: Pass, items: Sequence[Item]) -> Non
 
 def add_bits(session: Session, pass_id: str, benchmark: Benchmark) -> None:
     """Give a finished pass of log-likelihoods its bits per byte, unless it has them."""
-    store = session.store
+    store, protocol = session.store, benchmark.protocol
+    if protocol.by_letters or protocol.style == LM_EVAL_STYLE:  # a task's marks have them, if they can
+        return
     with store.lock(f"pass-{pass_id}"):
         if passes.has_metric(store, pass_id, BITS):
             return
-        marks = []
-        for item, output in zip(benchmark.items, passes.outputs(store, pass_id), strict=True):
+        record, items, marks = passes.find_pass(store, pass_id), benchmark.items, []
+        if record and record.item_set_id != benchmark.item_set_id:
+            items = tuple(names.load_item_set(store, record.item_set_id))
+        for item, output in zip(items, passes.outputs(store, pass_id), strict=True):
             if not output.log_likelihoods:
                 return
-            right = benchmark.protocol.render(item).options[item.answer or 0]
+            right = protocol.render(item).options[item.answer or 0]
             marks.append(mark_bits(output.log_likelihoods[item.answer or 0], right.continuation))
         passes.add_marks(store, pass_id, marks)
 
 
+def known_sum(*values: Number | None) -> Number | None:
+    """The sum of the values that are known. None if none is."""
+    known = [value for value in values if value is not None]
+    return sum(known[1:], known[0]) if known else None
+
+
 def _graded(
-    session: Session, marking: Marking, written: Pass, items: Sequence[Item], outputs: Sequence[ScoredItem]
+    session: Session,
+    marking: Marking,
+    written: Pass,
+    answered: Sequence[tuple[Item, ScoredItem]],
+    *,
+    private: bool,
 ) -> list[Graded]:
-    cases = [(item, output.response or "") for item, output in zip(items, outputs, strict=True)]
+    if marking.choices:  # the pass has marked those that were answered
+        columns = passes.marks(session.store, written.id)
+        return [Graded(None, {name: own[at] for name, own in columns.items()}) for at in range(len(answered))]
+    cases = [(item, output.response or "") for item, output in answered]
     if marking.scorer:
-        return recorded_scorer(session, marking.scorer).mark(cases, written.id)
+        return recorded_scorer(session, marking.scorer).mark(cases, written.id, private=private)
     graded = []
     for done, (item, response) in enumerate(cases):
         if done and done % _REPORT_EVERY == 0:
-            session.report(Progress("marking", done, len(items)))
+            session.report(Progress("marking", done, len(cases)))
         graded.append(marking.mark(response, item))
     return graded
 
@@ -112,6 +141,7 @@ def _graded(
 def _marked(output: ScoredItem, graded: Graded) -> ScoredItem:
     return ScoredItem(
         graded.marks,
+        output.log_likelihoods,
         truncated=output.truncated,
         response=output.response,
         parsed=graded.answer,
@@ -136,12 +166,22 @@ def _with_costs(record: Pass, written: Sequence[Pass]) -> Pass:
         seconds=sum(one.seconds for one in written),
         peak_bytes=max(one.peak_bytes or 0 for one in written) or None,
         peak_device_bytes=max(one.peak_device_bytes or 0 for one in written) or None,
+        written_tokens=known_sum(*(one.written_tokens for one in written)),
+        cost=known_sum(*(one.cost for one in written)),
     )
 
 
-def _none_marked(marking: Marking, first: Unmarked) -> HarmonyError:
-    name = marking.scorer.partition("@")[0]
+def _none_marked(marking: Marking, last: Unmarked, *, private: bool) -> HarmonyError:
+    name, why = (
+        marking.scorer.partition("@")[0],
+        "" if private else f" For item {last.item_id}: {last.reason}",
+    )
+    if not last.answered:
+        return HarmonyError(
+            f"The server answered none of the items.{why}\n"
+            "Put that right, remove the pair with `harmony forget`, and score it again."
+        )
     return HarmonyError(
-        f"The scorer {name} could mark none of the responses. For item {first.item_id}: {first.reason}\n"
+        f"The scorer {name} could mark none of the responses.{why}\n"
         f"Change [scorers.{name}] in harmony.toml, and score again: the responses are kept."
     )

@@ -62,6 +62,11 @@ def attachable(session: Session, uri: str) -> Model:
     )
 
 
+def as_read(link: str | None) -> str | None:
+    """A link for a model that has an id of its own, and so is not waiting for its files to be read."""
+    return replace(Link.read(link), unread=False, tokenizer=None).write()
+
+
 def with_files(session: Session, model: Model) -> Model:
     """The model under the id of its files, which one that only an import has named still lacks."""
     unread = Link.read(model.link).unread

@@ -1,15 +1,19 @@
 """From what a person typed to a named model, and from that to what its back end can load."""
 
+import logging
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from harmony_assets.errors import HarmonyError, TransientError
 from harmony_assets.models.base import ModelIdentity
 from harmony_assets.models.progress import first_known, step_in_name, trainer_progress
+from harmony_assets.models.served.endpoint import is_served
 from harmony_assets.pipeline import mlflow_models
 from harmony_assets.pipeline.names import is_gone, safe_name, unique_name
+from harmony_assets.pipeline.served.naming import find_served, served_name, served_source, tied
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model
 from harmony_assets.store import names
@@ -59,7 +63,7 @@ def get_model(session: Session, name: str) -> Model:
     """The model under a partition key. A key that was typed into Dagster's UI is its own source."""
     if name not in session.models:
         stored = names.models(session.store).get(name)
-        source = stored.source if stored else _source(name)
+        source = stored.source if stored else served_source(session, name) or _source(name)
         if stored and (source is None or is_gone(source)):
             session.models[name] = stored
         elif is_mlflow_uri(source):
@@ -74,6 +78,10 @@ def get_model(session: Session, name: str) -> Model:
             except HarmonyError as error:
                 if not stored or not (isinstance(error, TransientError) or Link.read(stored.link).converted):
                     raise
+                if is_served(source):
+                    logging.getLogger(__name__).warning(
+                        f"{name} cannot be reached, so it is taken as it last was."
+                    )
                 session.models[name] = stored  # its stored passes need no files
     return session.models[name]
 
@@ -83,11 +91,14 @@ def find_checkpoint(session: Session, source: str) -> ModelIdentity:
     if is_mlflow_uri(source):
         return mlflow_models.checkpoint_at(session, source)
     if source not in session.checkpoints:
-        session.checkpoints[source] = session.backend(source).identify(source)
+        identify = partial(find_served, session) if is_served(source) else session.backend(source).identify
+        session.checkpoints[source] = identify(source)
     return session.checkpoints[source]
 
 
 def _add(session: Session, text: str, files: Path | None) -> Model:
+    if served := served_source(session, text):
+        return _add_served(session, served)
     known, source = names.models(session.store), _source(text)
     if is_mlflow_uri(text) and text not in known:
         return mlflow_models.add(session, text)
@@ -103,6 +114,21 @@ def _add(session: Session, text: str, files: Path | None) -> Model:
         taken = {name: model.source for name, model in names.models(session.store).items()}
         name = stored.name if stored else unique_name(_readable(source), source, taken)
         return _remember(session, name, source, checkpoint, stored, converted=files is not None)
+
+
+def _add_served(session: Session, source: str) -> Model:
+    known, name = names.models(session.store), served_name(source)
+    if stored := next((model for model in known.values() if model.source == source), None):
+        return get_model(session, stored.name)
+    if name in known and not is_served(name):
+        raise HarmonyError(
+            f"This workspace already has another model called {name}.\n"
+            f"Give [models.{name}] another name, or first run `harmony forget -m {name}`."
+        )
+    checkpoint = find_checkpoint(session, source)
+    with session.store.lock("names"):
+        taken = {name: model.source for name, model in names.models(session.store).items()}
+        return _remember(session, unique_name(name, source, taken), source, checkpoint, None)
 
 
 def _with_weights(session: Session, model: Model) -> Model:
@@ -137,7 +163,8 @@ def _remember(
     *,
     converted: bool = False,
 ) -> Model:
-    return mlflow_models.remember(session, _described(name, source, checkpoint, stored, converted=converted))
+    model = _described(name, source, checkpoint, stored, converted=converted)
+    return mlflow_models.remember(session, tied(session, model))
 
 
 def _described(

@@ -1,5 +1,6 @@
 """Every id that a pair's stages will produce, worked out before any of them runs."""
 
+from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,14 +11,17 @@ from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.loading import Benchmark
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import canonical_json, content_id
+from harmony_assets.method.divisions import why_untested
 from harmony_assets.method.settings import CLUSTERING_VERSION, METHOD_VERSION, GraphSettings
 from harmony_assets.models.base import PASS_VERSION, Capability
 from harmony_assets.models.registry import backend_setting, pass_capabilities
+from harmony_assets.models.served.endpoint import is_served
 from harmony_assets.pipeline.benchmarks import get_benchmark, only_imported
 from harmony_assets.pipeline.given_sets import GROUPS, lay_over, named_set, required_groups
-from harmony_assets.pipeline.marks import marked_pass
+from harmony_assets.pipeline.marks import marked_pass, marking_for
 from harmony_assets.pipeline.mlflow_models import with_files
 from harmony_assets.pipeline.models import get_model
+from harmony_assets.pipeline.served.fitting import fitted
 from harmony_assets.pipeline.session import Session
 from harmony_assets.pipeline.similarity import similarity_id
 from harmony_assets.records import Model
@@ -26,6 +30,9 @@ from harmony_assets.store.names import load_item_set
 from harmony_assets.store.passes import Import, Pass, find_import, find_pass
 from harmony_assets.store.results import Pointer
 from harmony_assets.store.subdomains import SubdomainSet, group_set_id, has_subdomain_set
+
+SERVED_PRECISION = "as served"
+_FEWEST_GROUPS = 3  # that make a served model's subdomains; with fewer, the items' words do
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,15 @@ class Plan:
     frozen_set: SubdomainSet | None = None  # the named set, laid over these items
     text_similarity: str | None = None  # its id, where the items' text gives the subdomains
     clustering_version: int = CLUSTERING_VERSION
-    written: ModelPass | None = None  # whose responses `scores` marks, where the model writes
+    written: ModelPass | None = (
+        None  # whose outputs `scores` is made from, where the model writes or is served
+    )
+    fitted: Benchmark | None = None  # the benchmark as the model's server is asked it, if that differs
+
+    @property
+    def asked(self) -> Benchmark:
+        """The benchmark under the protocol of the pair's own pass. A stand-in's has the usual one."""
+        return self.fitted or self.benchmark
 
     @property
     def own(self) -> ModelPass:
@@ -83,12 +98,12 @@ class Plan:
 
     @property
     def accuracy(self) -> str:
-        return (self.imported and self.imported.accuracy) or self.benchmark.accuracy
+        return (self.imported and self.imported.accuracy) or self.asked.accuracy
 
     @property
     def metric(self) -> str:
         logged = self.imported and self.imported.accuracy
-        return measured_on(self.benchmark.spec.metric or logged or self.benchmark.metric)
+        return measured_on(self.benchmark.spec.metric or logged or self.asked.metric)
 
     @property
     def flags(self) -> dict[str, str]:
@@ -247,15 +262,18 @@ def make_plan(session: Session, inputs: PairInputs) -> Plan:
 
 def _fresh_plan(session: Session, inputs: PairInputs) -> Plan:
     pair, model, benchmark, imported = inputs.pair, inputs.model, inputs.benchmark, inputs.imported
+    served, asked = not imported and is_served(model.source), benchmark
+    if served:
+        asked = fitted(session, model, benchmark)
     if imported:
         scores, items = ModelPass(model, imported.record), _covered(session, pair, benchmark, imported.record)
     else:
-        scores, items = _model_pass(session, model, pair, benchmark), benchmark.items
-        _check_answerable(scores, pair, benchmark)
-    plan = Plan(pair, benchmark, session.config, scores, items, imported)
-    if not imported and (marking := benchmark.marking):
-        marked = marked_pass(scores.record, benchmark.protocol.name, benchmark.protocol.fingerprint, marking)
-        if marking.scorer:  # once it has run, the items that it failed on are known
+        scores, items = _model_pass(session, model, pair, asked), benchmark.items
+        _check_answerable(scores, pair, asked)
+    plan = Plan(pair, benchmark, session.config, scores, items, imported, fitted=asked)
+    if not imported and (marking := marking_for(model, asked)):
+        marked = marked_pass(scores.record, asked.protocol.name, asked.protocol.fingerprint, marking)
+        if marking.scorer or served:  # once it has run, the items that failed are known
             marked = find_pass(session.store, marked.id) or marked
             items = _covered(session, pair, benchmark, marked)
         plan = replace(plan, written=scores, scores=ModelPass(model, marked), items=items)
@@ -274,11 +292,20 @@ def _fresh_plan(session: Session, inputs: PairInputs) -> Plan:
             )
         return replace(plan, features=features)
     kind = session.config.graph.similarity
+    if served and kind == "predictive" and not _has_usable_groups(benchmark):
+        kind = "ngrams"
+        graph = replace(session.config.graph, similarity="ngrams")
+        plan = replace(plan, config=session.config.model_copy(update={"graph": graph}))
     if kind != "predictive" and (
         not benchmark.spec.is_logged or all(item.question for item in benchmark.items)
     ):
         return replace(plan, text_similarity=similarity_id(session, kind))
     return replace(plan, features=scores) if "distributions" in scores.capabilities else plan
+
+
+def _has_usable_groups(benchmark: Benchmark) -> bool:
+    sizes = Counter(item.group for item in benchmark.items)
+    return len(sizes) >= _FEWEST_GROUPS and not why_untested(sizes.values())
 
 
 def _check_answerable(scores: ModelPass, pair: Pair, benchmark: Benchmark) -> None:
@@ -321,12 +348,15 @@ def _model_pass(session: Session, model: Model, pair: Pair, benchmark: Benchmark
         )
     options, protocol = session.config.model, benchmark.protocol
     settings = {"max_length": options.max_length, "version": PASS_VERSION, **backend_setting(model.source)}
-    if model.thinks and protocol.chat and not protocol.generation:
+    precision: str = options.precision
+    if is_served(model.source):
+        settings["max_length"], precision = None, SERVED_PRECISION
+    elif model.thinks and protocol.chat and not protocol.generation:
         settings["thinking"] = False  # passes without this scored the choices as reasoning
 
     def record(name: str, fingerprint: str) -> Pass:
         identity = model.checkpoint_id, benchmark.item_set_id, name, fingerprint, canonical_json(settings)
-        return Pass(content_id(*identity, options.precision), *identity, options.precision)
+        return Pass(content_id(*identity, precision), *identity, precision)
 
     # An answer pattern changes no response. But the first release stored the responses under it.
     whole = record(protocol.name, protocol.fingerprint)

@@ -14,6 +14,7 @@ from harmony_assets.engines.jobs import Job, ModelCache, T, run_job
 from harmony_assets.errors import HarmonyError
 from harmony_assets.models.base import Backend, LoadedModel, ModelIdentity, ModelSettings
 from harmony_assets.models.registry import backend_for
+from harmony_assets.models.served.meter import Meter
 from harmony_assets.records import Model
 from harmony_assets.settings.config import load_config
 from harmony_assets.settings.workspace import Workspace, switch_off_telemetry
@@ -53,6 +54,7 @@ class Session:
         self.workspace.create()
         self.store = Store(self.workspace.home)
         self.lease = Lease()
+        self.meter = Meter(self.config.server.budget)
         self.restore_arrays = restore_arrays
         self.report: Callable[[Progress], None] = lambda progress: None
         self.models: dict[str, Model] = {}
@@ -78,6 +80,8 @@ class Session:
 
     def running(self, job: Job[T]) -> AbstractContextManager[Iterator[list[T]]]:
         """The job's results in order, as many at a time as arrive together: from the cluster, if any."""
+        if (backend := self.backend(job.model.source, job.settings)).remote:
+            return closing(run_job(backend.load(job.model), job, whole=True))
         if self._cluster:
             return closing(self._cluster.run(job))
         return closing(run_job(self.load_model(job.model, job.settings), job))

@@ -7,6 +7,7 @@ from typing import Any
 
 from harmony_assets.benchmarks.options import ESCAPED
 from harmony_assets.benchmarks.spec import BenchmarkSpec
+from harmony_assets.models.served.endpoint import PREFIX, is_served, parse_source
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model, Result
 from harmony_assets.settings.config import Config
@@ -69,6 +70,11 @@ def reproducing_command(
         reading = imported.options
         if reading is None:
             reading = {"metric": imported.accuracy} if len(result.metrics) > 1 else {}
+    elif model.source and is_served(model.source):
+        name, where, revision = parse_source(model.source)
+        at_an_address = "://" in where
+        start = ["harmony", "score", "-m", PREFIX + name if at_an_address else model.source]
+        flags, reading = _SCORE_FLAGS, {"base_url": where, "revision": revision or None} if at_an_address else {}
     else:
         source = model.source or model.name
         pinned = f"{source.partition('@')[0]}@{model.revision}" if model.revision else source

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
@@ -29,10 +30,12 @@ from harmony_assets.settings.sections import (
     Section,
     StatedFacts,
     StudySettings,
+    TitleSettings,
     ValidationSettings,
     WatchSettings,
     listed,
 )
+from harmony_assets.settings.servers import ModelEntry, ServerSettings
 from harmony_assets.settings.toml_text import parse_toml
 
 _SEVERAL = {field.name for field in fields(BenchmarkOptions) if tuple[str, ...] in get_args(field.type)}
@@ -92,11 +95,29 @@ class Config(Section):
     validation: ValidationSettings = ValidationSettings()
     study: StudySettings = StudySettings()
     audit: AuditSettings = AuditSettings()
-    models: dict[str, StatedFacts] = Field(default_factory=dict)
+    titles: TitleSettings = TitleSettings()
+    server: ServerSettings = ServerSettings()
+    models: dict[str, ModelEntry] = Field(default_factory=dict)
     scorers: dict[str, ScorerSettings] = Field(default_factory=dict)
     benchmarks: dict[str, Annotated[BenchmarkEntry, BeforeValidator(with_lists)]] = Field(
         default_factory=dict
     )
+
+    @property
+    def stated_facts(self) -> dict[str, StatedFacts]:
+        """What is said of models, by a pattern of their names. A served one's table need say nothing."""
+        stated = {pattern: (entry.facts, entry.base_url) for pattern, entry in self.models.items()}
+        return {
+            pattern: facts for pattern, (facts, url) in stated.items() if facts.model_fields_set or not url
+        }
+
+    @field_validator("models")
+    @classmethod
+    def _served_names(cls, entries: dict[str, ModelEntry]) -> dict[str, ModelEntry]:
+        for name, entry in entries.items():
+            if entry.base_url and not re.fullmatch(r"\w[\w./:-]*", name):
+                raise ValueError(f'The served model "{name}" needs a name of letters, digits and _ . / : -')
+        return entries
 
     @field_validator("benchmarks")
     @classmethod
@@ -151,6 +172,7 @@ _BOUNDS: dict[str, Bound] = {
 }
 
 
+_MAY_HOLD_A_KEY = ("base_url", "api_key_env")
 DEFAULT = ...  # as an override, it sets the file's value aside
 
 
@@ -242,13 +264,14 @@ def _explain(error: Mapping[str, Any], root: type[Section] = Config) -> str:
     if error["type"] == "missing":
         return f"{key} is missing.\nAdd it."
     if error["type"] not in ("extra_forbidden", "unexpected_keyword_argument"):
-        value = "as it is" if isinstance(error["input"], dict) else repr(error["input"])
+        hidden = isinstance(error["input"], dict) or names[-1] in _MAY_HOLD_A_KEY
+        value = "as it is" if hidden else repr(error["input"])
         return f"{key} cannot be {value}.\n{error['msg'].removeprefix('Value error, ').rstrip('.')}."
     known = _keys(root)
     if names[0] in ("benchmarks", "scorers"):
         known = [name.replace(f"{names[0]}.", f"{names[0]}.{names[1]}.") for name in known]
     if names[0] == "models" and len(names) > 2:
-        keys = ", ".join(StatedFacts.model_fields)
+        keys = ", ".join((*StatedFacts.model_fields, "and for a served one model, base_url, api_key_env"))
         message = f"there is no setting {key}.\nA model's keys are {keys}."
         if isinstance(error["input"], dict):
             message += '\nA name with a dot stands in quotes: [models."Qwen1.5-7B"].'
@@ -299,4 +322,9 @@ def read_study_file(path: Path) -> StudyFile:
         )
     given = parse_toml(path.read_bytes(), path).get("model", {})
     overrides = {f"model.{key}": getattr(config.model, key) for key in given}
-    return StudyFile(path, config.study, config.models, overrides)
+    if served := [name for name, entry in config.models.items() if entry.base_url]:
+        raise HarmonyError(
+            f"{path} gives {served[0]} a base_url, and only the workspace's harmony.toml may name a server.\n"
+            "Move that table there."
+        )
+    return StudyFile(path, config.study, config.stated_facts, overrides)

@@ -277,6 +277,13 @@ class StatedFacts(Section):
     tokens_seen: Count | None = None
 
 
+class TitleSettings(Section):
+    """The `[titles]` table: the model that gives subdomains and weak spots their titles, if any does."""
+
+    model: Name | None = None
+    chat: bool = True
+
+
 class MlflowSettings(Section):
     """The `[mlflow]` table."""
 

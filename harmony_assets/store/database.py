@@ -39,6 +39,7 @@ class Store:
         self._home, self.read_only = home, is_read_only(home)
         self.snapshot = home / "harmony.duckdb"
         self.arrays = ArrayCache(home / "cache")
+        self.journals = home / "store" / "journals"  # servers' answers that a pass has yet to commit
         self._live = home / "store" / "live.duckdb"
         self._locks = home / "store" / "locks"
         self._holds = Holds(home / "store" / "claims")

@@ -49,7 +49,7 @@ BY_ID = {
 }
 # Data that comes back is still private, and a forgotten checkpoint is not scored again.
 # A frozen set stays too, unless a watched run made it for itself on a benchmark that goes.
-LEFT = ("format", "private_datasets", "watched", "frozen", "stated_facts")
+LEFT = ("format", "private_datasets", "watched", "frozen", "stated_facts", "sightings")
 
 _SET_OF_A_RUN = "regexp_full_match(name, 'run-.*-[0-9a-f]{6}')"
 _ON_BENCHMARKS = "list_contains(?::VARCHAR[], benchmark)"
@@ -125,6 +125,9 @@ def watched_runs(store: Store) -> list[str]:
 
 def remove(store: Store, removal: Removal) -> None:
     """Delete the rows in one transaction, and then write the file anew so that no trace of them is left."""
+    for journal in store.journals.glob("*"):
+        if journal.name in removal.ids:
+            journal.unlink(missing_ok=True)
     with store.erase() as db:
         for table in BY_PAIR:
             db.execute(

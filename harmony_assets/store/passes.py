@@ -33,6 +33,8 @@ class Pass:
     peak_bytes: int | None = None
     peak_device_bytes: int | None = None
     written_id: str | None = None  # of the pass whose responses this one marks
+    written_tokens: int | None = None  # those of its tokens that a server wrote
+    cost: float | None = None  # at the user's prices
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,14 @@ class Sample:
 
 @dataclass(frozen=True)
 class Unmarked:
-    """A response that its scorer could not mark."""
+    """A request that got no answer, or a response that its scorer could not mark."""
 
     item_id: str
     sample: int
     response: str | None
     reason: str
-    rationale: str | None
+    rationale: str | None = None
+    answered: bool = False  # so it was the scorer that failed
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class ScoredItem:
     rationale: str | None = field(default=None, metadata={ADDED_LATER: True})  # a judge's, for the score
     cut_off: bool = field(default=False, metadata={ADDED_LATER: True})  # the response is unfinished
     samples: Sequence[Sample] = field(default=(), metadata={ADDED_LATER: True})  # where there are several
+    failure: str | None = field(default=None, metadata={ADDED_LATER: True})  # why a server gave no answer
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class OutputSummary:
     responses: int
     unparsed: int
     cut_off: int
+    unanswered: int  # these two are not among the responses
     unmarked: int
     sampling_variance: float | None  # of an item's score, on average; None unless items have several samples
     largest_sum_error: float | None  # of a distribution, from 1; None without distributions
@@ -101,7 +106,8 @@ SELECT
     count(*) AS responses,
     count(response) FILTER (parsed IS NULL) AS unparsed,
     count(*) FILTER (cut_off) AS cut_off,
-    (SELECT count(*) FROM internal.unmarked WHERE pass_id = $1) AS unmarked,
+    (SELECT count(*) FROM internal.unmarked WHERE pass_id = $1 AND NOT answered) AS unanswered,
+    (SELECT count(*) FROM internal.unmarked WHERE pass_id = $1 AND answered) AS unmarked,
     (SELECT avg(own) FROM (SELECT var_samp(score) / count(*) AS own FROM samples GROUP BY position))
         AS sampling_variance,
     (SELECT max(abs(probability_sum - 1)) FROM outputs) AS largest_sum_error

@@ -2,11 +2,12 @@
 
 -- A benchmark's own given names, and those of the benchmarks that its frozen sets were frozen on.
 CREATE OR REPLACE VIEW internal.names_in_force AS
-SELECT benchmark, generated, first(given ORDER BY origin != benchmark, origin) AS given
+SELECT benchmark, generated, first(given ORDER BY origin != benchmark, origin) AS given,
+    first(written_by ORDER BY origin != benchmark, origin) AS written_by
 FROM (
-    SELECT benchmark, benchmark AS origin, generated, given FROM internal.given_names
+    SELECT benchmark, benchmark AS origin, generated, given, written_by FROM internal.given_names
     UNION ALL
-    SELECT pair.benchmark, named.benchmark, generated, given
+    SELECT pair.benchmark, named.benchmark, generated, given, written_by
     FROM internal.given_names named
     JOIN internal.frozen ON frozen.benchmark = named.benchmark
     JOIN internal.pairs pair ON pair.subdomain_source = 'frozen:' || frozen.name
@@ -61,9 +62,21 @@ WITH largest AS (SELECT result_id, max(size) AS size FROM internal.subdomain_res
 lowest_group AS (
     SELECT model, benchmark, arg_max(weakest_name, role = 'groups') AS name
     FROM internal.current WHERE role != 'reference' GROUP BY ALL
+), titled AS (
+    SELECT model, benchmark, string_agg(DISTINCT written_by, ' and ' ORDER BY written_by) AS authors
+    FROM (
+        SELECT model, benchmark, part.name AS generated
+        FROM (FROM internal.pairs WHERE role = 'main') JOIN internal.results result ON result.id = result_id
+        JOIN internal.subdomains part USING (subdomain_set_id)
+        UNION SELECT model, benchmark, generated_name FROM internal.current_spots
+    ) JOIN internal.names_in_force USING (benchmark, generated)
+    GROUP BY ALL
 ), joined AS (
     SELECT
-        c.*, largest.size AS largest, search.missable_gap, search.skip_reason AS spots_skipped,
+        c.* REPLACE (if(titled.authors IS NULL OR c.role = 'groups', c.flags, json_merge_patch(c.flags, json_object(
+            'model_written_titles', 'Titles of subdomains and spots are model-written, by ' || titled.authors || '.'
+        ))::VARCHAR) AS flags),
+        largest.size AS largest, search.missable_gap, search.skip_reason AS spots_skipped,
         coalesce(search.other_models, 0) AS other_models,
         c.role = 'main' AND search.verdict IS NULL AND c.verdict = 'even' AS unsearched,
         search.verdict AS whole_verdict,
@@ -73,6 +86,7 @@ lowest_group AS (
     FROM internal.current c
     LEFT JOIN largest USING (result_id)
     LEFT JOIN lowest_group USING (model, benchmark)
+    LEFT JOIN titled USING (model, benchmark)
     LEFT JOIN internal.spot_searches search
         ON (search.model, search.benchmark, search.result_id) = (c.model, c.benchmark, c.result_id) AND c.role = 'main'
     LEFT JOIN (FROM internal.current_spots WHERE number = 0) spot
@@ -189,7 +203,16 @@ WHERE c.role = 'main';
 CREATE OR REPLACE VIEW failed_judgments AS
 SELECT c.model, c.benchmark, item_id, sample, response, failed.reason, rationale
 FROM internal.current c JOIN internal.unmarked failed USING (pass_id)
-WHERE c.role = 'main';
+WHERE c.role = 'main' AND answered;
+
+CREATE OR REPLACE VIEW failed_requests AS
+SELECT c.model, c.benchmark, item_id, sample, failed.reason
+FROM internal.current c JOIN internal.unmarked failed USING (pass_id)
+WHERE c.role = 'main' AND NOT answered;
+
+CREATE OR REPLACE VIEW served_models AS
+SELECT name AS model, base_url, revision, sighting -> '$.reported' AS reported, sighting -> '$.abilities' AS abilities
+FROM internal.models JOIN internal.sightings USING (source);
 
 CREATE OR REPLACE VIEW affinities AS
 SELECT c.model, c.benchmark, item.id AS item_id, other.id AS neighbour_id, edge.affinity, edge.divergence

@@ -84,7 +84,7 @@ def load_grid(
             entries.append(Entry(pair, result, result.harmony, facts[pair.model]))
     if without:
         notes.append(f"Left out, having no Harmony (`harmony show` says why): {some(without, 3)}.")
-    if stray := unmatched(session, session.config.models):
+    if stray := unmatched(session, session.config.stated_facts):
         notes.append(f"harmony.toml describes models that this workspace lacks: {some(stray)}.")
     return entries, notes
 

@@ -64,6 +64,14 @@ def resolve_alias(workspace: Workspace, name: str, alias: str) -> int | None:
     return int(version.version) if version else None
 
 
+def version_tags(workspace: Workspace, name: str, number: int) -> dict[str, str]:
+    """A version's tags. Empty if there is no such version."""
+    client = connect(workspace)
+    with mlflow_errors(workspace.mlflow_uri):
+        version = get_or_none(client.get_model_version, name, str(number))
+    return dict(version.tags) if version else {}
+
+
 def version_by_alias(client: MlflowClient, name: str, alias: str) -> ModelVersion | None:
     if alias.lower() == "latest" and databricks.lists_by_name(client):  # only MLflow's own stores know it
         numbers = [int(entry.version) for entry in databricks.versions_of(client, name)]

@@ -20,11 +20,13 @@ from harmony_assets.pipeline.benchmarks import add_benchmark
 from harmony_assets.pipeline.models import add_model
 from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.request import refuse_if_imported
+from harmony_assets.pipeline.served.naming import as_tagged
 from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.records import Membership
 from harmony_assets.store.watched import Entry, load_review, outcomes, save_membership
 from harmony_assets.watch.candidates import Candidate
 from harmony_assets.watch.queue import claimed, record_outcomes
+from harmony_assets.weak_spots.titles import give_titles
 
 Errors = dict[str, HarmonyError | None]  # by benchmark
 # Converters usually write only weights. These are taken from the checkpoint where they are missing.
@@ -97,9 +99,8 @@ def _score(
     baseline = _add_baseline(session, candidate, outcome.notes)
     before = outcomes(session.store, candidate.series)
     with converted(session, candidate) as files:
-        model = add_model(
-            session, candidate.source, step=candidate.step if candidate.has_step else None, files=files
-        )
+        step = candidate.step if candidate.has_step else None
+        model = add_model(session, as_tagged(session, candidate.source), step=step, files=files)
         place = candidate.series, candidate.rank, candidate.step
         save_membership(
             session.store,
@@ -110,6 +111,7 @@ def _score(
     outcome.scored = [pair for pair, error in ended.items() if error is None]
     others = [Pair(baseline, pair.benchmark) for pair in outcome.scored if baseline and baseline != model]
     ended = _bring_up_to_date(session, others, runner)
+    give_titles(session, outcome.scored)
     outcome.reviewed = stale_reviews(session, candidate.series)
     ended |= runner.review(outcome.reviewed)
     outcome.notes += _changed_verdicts(session, candidate.series, before)
@@ -130,7 +132,7 @@ def _add_baseline(session: Session, candidate: Candidate, notes: list[str]) -> s
     if candidate.baseline is None:
         return None
     try:
-        return add_model(session, candidate.baseline)
+        return add_model(session, as_tagged(session, candidate.baseline))
     except TransientError:
         raise
     except HarmonyError as error:

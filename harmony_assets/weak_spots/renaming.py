@@ -21,15 +21,16 @@ class Renamed:
     parts: list[NamedPart]  # all that now have it, as they were before
 
 
-def rename(session: Session, part: NamedPart, name: str | None) -> Renamed:
+def rename(session: Session, part: NamedPart, name: str | None, written_by: str | None = None) -> Renamed:
     """Give `name` to everything on the benchmark that has the part's generated name. None restores that.
 
     The pairs and findings that change are queued for MLflow.
+    `written_by` is the model that wrote it, if one did.
     """
     store, given = session.store, None if name is None else checked_name(name)
     with store.lock("mlflow"), store.transaction():
         before = named_parts(store)
-        save_name(store, part.benchmark, part.generated_name, given)
+        save_name(store, part.benchmark, part.generated_name, given, written_by)
         after = named_parts(store)
         changed = {old: new for old, new in zip(before, after, strict=True) if old != new}
         _refuse_duplicates(list(changed.values()), after)

@@ -17,6 +17,8 @@ def _compute(subject: Subject) -> Findings:
         "tokens_per_second": record.tokens / record.seconds if record.seconds else None,
         "peak_bytes": record.peak_bytes,
         "peak_device_bytes": record.peak_device_bytes,
+        "written_tokens": record.written_tokens,
+        "cost": record.cost,
     }
     held = [
         f"{peak / _GIB:.1f} GiB of {kind}"
@@ -27,6 +29,8 @@ def _compute(subject: Subject) -> Findings:
         f"The pass over {n:,} items read and wrote {record.tokens:,} tokens in {record.seconds:,.1f} s on "
         f"{record.device}{', and held at most ' + ' and '.join(held) if held else ''}."
     )
+    if record.cost is not None:
+        sentence += f" At your prices it cost {record.cost:.4g}."
     row = subject.key | {"items": n, "device": record.device, "precision": record.precision} | figures
     return Findings(
         (sentence,),

@@ -10,7 +10,7 @@ from harmony_assets.benchmarks.columns.values import UnusableColumnError, column
 from harmony_assets.benchmarks.loading import read_data
 from harmony_assets.benchmarks.spec import HUB_PREFIX, is_exported
 from harmony_assets.errors import HarmonyError
-from harmony_assets.pipeline.benchmarks import defined_spec
+from harmony_assets.pipeline.defined import defined_spec
 from harmony_assets.pipeline.names import is_gone
 from harmony_assets.store.names import benchmark_specs
 from harmony_assets.tabular.table import plain, quoted

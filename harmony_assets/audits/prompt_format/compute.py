@@ -25,9 +25,9 @@ def _variants(sample: Sample) -> list[Variant]:
     """The pair's own format, then the other layouts, and last the other style of giving the choices."""
     own, items = sample.protocol, sample.items
     protocols = formats(own, items)
-    if own.style == "lettered":
+    if own.style == "lettered" and not own.by_letters:
         protocols[_SEPARATELY] = scored_separately(own)
-    elif not own.generation and all(
+    elif not (own.generation or own.by_letters) and all(
         len(item.choices) <= len(ascii_uppercase) for item in (*items, *own.examples)
     ):
         protocols[_TOGETHER] = shown_together(own)

@@ -25,9 +25,10 @@ from harmony_assets.ids import content_id
 from harmony_assets.method.arrays import Floats, Ints
 from harmony_assets.models.base import PASS_VERSION
 from harmony_assets.pipeline.inference import run_further_samples, run_pass
-from harmony_assets.pipeline.marks import mark_responses, marked_pass, marking_of, sample_pass_id
+from harmony_assets.pipeline.marks import mark_responses, marked_pass, marking_for, marking_of, sample_pass_id
 from harmony_assets.pipeline.models import find_checkpoint, get_model
 from harmony_assets.pipeline.plan import ModelPass
+from harmony_assets.pipeline.served.fitting import fitted
 from harmony_assets.records import Model
 from harmony_assets.store import names
 from harmony_assets.store.database import Store
@@ -157,6 +158,11 @@ class Sample:
         if missing := tuple(item for item in variant.items if item not in known):
             self._run(replace(variant, items=missing))
             known = self._known(variant)
+        if failed := sum(item not in known for item in variant.items):
+            raise HarmonyError(
+                f"The server failed on {failed:,} of the reworded items ({variant.name}), "
+                "and this audit needs them all.\nGive it another --seed."
+            )
         return [known[item] for item in variant.items]
 
     def cost(self, variants: Sequence[Variant]) -> str:
@@ -203,8 +209,9 @@ class Sample:
         benchmark = session.benchmarks.get(pair.benchmark) or names.stored_benchmark(
             session.store, pair.benchmark
         )
-        version = json.loads(pair.pass_settings)["version"]
-        now = benchmark.protocol.fingerprint, benchmark.marking, PASS_VERSION
+        model = names.models(session.store)[pair.model]
+        benchmark, version = fitted(session, model, benchmark), json.loads(pair.pass_settings)["version"]
+        now = benchmark.protocol.fingerprint, marking_for(model, benchmark), PASS_VERSION
         if now != (pair.fingerprint, marking_of(pair.pass_settings), version):
             raise HarmonyError(
                 f"{pair.benchmark} is no longer asked or marked as it was when {pair.model} was scored.\n"
@@ -223,7 +230,7 @@ class Sample:
         identity = own.checkpoint_id, benchmark.item_set_id, protocol.name, protocol.fingerprint, settings
         # Apart from the pass that a pair with these very items would have, since that one has distributions.
         record = Pass(content_id("derived", *identity, own.precision), *identity, own.precision)
-        marking = benchmark.marking
+        marking = marking_for(model, benchmark)
         marks = marking and marked_pass(record, protocol.name, protocol.fingerprint, marking)
         samples = [sample_pass_id(record.id, draw) for draw in range(protocol.samples)]
         ids = (*samples, benchmark.item_set_id, *([marks.id] if marks else []))
@@ -235,7 +242,7 @@ class Sample:
             run_pass(session, ModelPass(model, record), benchmark, distributions=False, derived=variant.name)
             if marks:
                 run_further_samples(session, ModelPass(model, record), benchmark)
-                mark_responses(session, marks, variant.items)
+                mark_responses(session, marks, variant.items, private=pair.private)
 
     @cached_property
     def model(self) -> Model:

@@ -74,12 +74,7 @@ class Response:
         """The text up to the first stop string in its reply, and whether it has one."""
         generation = self.generation
         text = (generation.opened if isinstance(generation, Reply) else "") + self.spell(self.tokens)
-        if (start := reasoning.reply_start(text)) is None:
-            return text, False
-        if start or generation.whole_turn:  # such a reply may well begin with a line break
-            start = len(text) - len(text[start:].lstrip())
-        cuts = [at for stop in generation.stop if (at := text.find(stop, start)) >= 0]
-        return text[: min(cuts, default=None)], bool(cuts)
+        return reasoning.cut_at_stop(text, generation.stop, in_a_turn=generation.whole_turn)
 
 
 class Stopping:

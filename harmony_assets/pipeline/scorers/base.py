@@ -8,7 +8,8 @@ from statistics import fmean
 
 from harmony_assets.benchmarks.answers import Graded, Mark
 from harmony_assets.benchmarks.items import Item
-from harmony_assets.errors import HarmonyError
+from harmony_assets.errors import HarmonyError, TransientError
+from harmony_assets.pipeline.served.naming import served_source
 from harmony_assets.pipeline.session import Session
 from harmony_assets.settings.scorers import ScorerSettings
 
@@ -32,8 +33,13 @@ class Scorer(ABC):
         """The names of its metrics. Empty if they are known only once it has run."""
 
     @abstractmethod
-    def mark(self, cases: Sequence[Case], written_id: str | None = None) -> list[Graded]:
+    def mark(
+        self, cases: Sequence[Case], written_id: str | None = None, *, private: bool = False
+    ) -> list[Graded]:
         """Mark each case. Slow work may be stored with the pass `written_id`, and is then resumed."""
+
+    def check_consent(self, *, private: bool) -> None:  # noqa: B027, as most send nothing anywhere
+        """Refuse a private benchmark, if its text would leave this machine unasked."""
 
     def graded(self, values: Mapping[str, float], rationale: str | None = None) -> Graded:
         """The marks for scores on its scale, by dimension. The only one may be called ""."""
@@ -43,14 +49,10 @@ class Scorer(ABC):
         read = ", ".join(f"{name} {value:.3g}".lstrip() for name, value in values.items())
         return Graded(read, marks, rationale)
 
-    def source(self, named: str) -> str:
-        """A model's source. A folder's path starts at the workspace, as all in harmony.toml do."""
-        folder = self.session.workspace.home / Path(named).expanduser()
-        return str(folder.resolve()) if folder.is_dir() else named
-
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:
         try:
             yield
         except HarmonyError as error:
-            raise type(error)(f"[scorers.{self.name}] cannot be used. {error}") from error
+            kind = TransientError if isinstance(error, TransientError) else HarmonyError
+            raise kind(f"[scorers.{self.name}] cannot be used. {error}") from error

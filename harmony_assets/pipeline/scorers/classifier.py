@@ -8,6 +8,7 @@ from harmony_assets.benchmarks.answers import Graded, Mark
 from harmony_assets.ids import content_id
 from harmony_assets.models.hf.checkpoints import Checkpoint, locate
 from harmony_assets.models.reasoning import reply_of
+from harmony_assets.pipeline.writer import writer_source
 from harmony_assets.pipeline.scorers.base import Case, Scorer
 from harmony_assets.pipeline.session import Progress
 
@@ -26,7 +27,9 @@ class Classifier(Scorer):
     def metrics(self) -> list[str]:
         return [self.name, f"{self.name}_passed"]
 
-    def mark(self, cases: Sequence[Case], written_id: str | None = None) -> list[Graded]:
+    def mark(
+        self, cases: Sequence[Case], written_id: str | None = None, *, private: bool = False
+    ) -> list[Graded]:
         from harmony_assets.models.hf.classifying import LabelReader
 
         session, avoid, checkpoint = self.session, self.settings.avoid, self._checkpoint
@@ -47,7 +50,7 @@ class Classifier(Scorer):
     @cached_property
     def _checkpoint(self) -> Checkpoint:
         source, digests = (
-            self.source(self.settings.classifier or ""),
+            writer_source(self.session, self.settings.classifier or ""),
             self.session.store.arrays.folder / "digests",
         )
         with self.named_in_errors():

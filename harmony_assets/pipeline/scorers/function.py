@@ -35,7 +35,9 @@ class Function(Scorer):
     def metrics(self) -> list[str]:
         return []
 
-    def mark(self, cases: Sequence[Case], written_id: str | None = None) -> list[Graded]:
+    def mark(
+        self, cases: Sequence[Case], written_id: str | None = None, *, private: bool = False
+    ) -> list[Graded]:
         function, graded = self._load(), list[Graded]()
         first: Graded | None = None
         for item, response in cases:

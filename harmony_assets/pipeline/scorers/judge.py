@@ -1,31 +1,22 @@
 """A judge: a model that marks responses by a rubric, one dimension at a time."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
 
 from harmony_assets.benchmarks.answers import Graded
-from harmony_assets.engines import jobs
-from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
 from harmony_assets.models.base import (
-    PASS_VERSION,
-    Generation,
-    ModelIdentity,
-    ModelSettings,
-    Option,
     Prompt,
 )
+from harmony_assets.models.base import ModelIdentity
 from harmony_assets.models.reasoning import reply_of
-from harmony_assets.pipeline.models import find_checkpoint
 from harmony_assets.pipeline.scorers import rubric
+from harmony_assets.pipeline.writer import writer_source
 from harmony_assets.pipeline.scorers.base import Case, Scorer
 from harmony_assets.pipeline.scorers.rubric import NoScore, Request
-from harmony_assets.pipeline.session import Progress
-from harmony_assets.store import passes
-from harmony_assets.store.passes import Pass, ScoredItem
-
-_TOKENS, _THINKING_TOKENS = 512, 8192
+from harmony_assets.pipeline.served.sending import check_consent
+from harmony_assets.pipeline.writer import Writer
+from harmony_assets.store.passes import ScoredItem
 
 
 class Judge(Scorer):
@@ -33,22 +24,18 @@ class Judge(Scorer):
 
     @cached_property
     def id(self) -> str:
-        settings, asked = self.settings, (self._rubrics, self._generation, self._running.precision)
-        chat = settings.chat, settings.thinking
-        return content_id(self._model.id, *asked, *chat, settings.ends, rubric.VERSION, PASS_VERSION)
+        return content_id(self._writer.id, self._rubrics, self.settings.ends, rubric.VERSION)
 
     @property
     def metrics(self) -> list[str]:
         return [self.name, *(f"{self.name}_{dimension}" for dimension in self._rubrics if dimension)]
 
-    def mark(self, cases: Sequence[Case], written_id: str | None = None) -> list[Graded]:
-        requests = [
-            Request(item, (reply_of(response) or "").strip(), text, self.settings.ends)
-            for item, response in cases
-            for text in self._rubrics.values()
-        ]
+    def mark(
+        self, cases: Sequence[Case], written_id: str | None = None, *, private: bool = False
+    ) -> list[Graded]:
+        requests = self._requests(cases)
         with self.named_in_errors():
-            judgments = self._stored(requests, written_id) if written_id else self._unstored(requests)
+            judgments = self._writer.write(self.prompts(cases), "judging", written_id, private=private)
         answered = iter(zip(requests, judgments, strict=True))
         return [self._read({dimension: next(answered) for dimension in self._rubrics}) for _ in cases]
 
@@ -63,73 +50,40 @@ class Judge(Scorer):
         except NoScore as failure:
             return Graded(None, {}, rationale, failure=str(failure))
 
-    def _stored(self, requests: Sequence[Request], written_id: str) -> list[ScoredItem]:
-        """The judgments, kept as a pass that resumes, and that is forgotten with the responses."""
-        store, identity = self.session.store, content_id(written_id, self.id)
-        record = Pass(identity, self._model.id, identity, "judge", self.id, "{}", written_id=written_id)
-        with store.lock(f"pass-{identity}"):
-            done = (passes.find_pass(store, identity) or record).items_done
-            for judgments in self._judged(requests, done):
-                passes.add_items(store, record, done, judgments)
-                done += len(judgments)
-        return passes.outputs(store, identity)
+    def check_consent(self, *, private: bool) -> None:
+        with self.named_in_errors():
+            check_consent(self.model, private=private)
 
-    def _unstored(self, requests: Sequence[Request]) -> list[ScoredItem]:
-        return [judgment for judgments in self._judged(requests, 0) for judgment in judgments]
+    def prompts(self, cases: Sequence[Case]) -> list[Prompt]:
+        return [self._writer.prompt(request.item.id, request.text) for request in self._requests(cases)]
 
-    def _judged(self, requests: Sequence[Request], done: int) -> Iterator[list[ScoredItem]]:
-        """The judgments from position `done` on, as many at a time as arrive together."""
-        if done == len(requests):
-            return
-        positions = range(done, len(requests))
-        job = jobs.Job(
-            jobs.scores_only, self._model, self._running, positions, lambda at: self._prompt(requests[at])
-        )
-        with self.session.running(job) as arrivals:
-            self.session.report(Progress("judging", done, len(requests)))
-            for arrival in arrivals:
-                outputs = [output for part in arrival for output in part.batch.items]
-                done += len(outputs)
-                self.session.report(Progress("judging", done, len(requests)))
-                yield [
-                    ScoredItem({}, truncated=one.truncated, response=one.response, cut_off=one.cut_off)
-                    for one in outputs
-                ]
+    @property
+    def model(self) -> ModelIdentity:
+        return self._writer.model
 
-    def _prompt(self, request: Request) -> Prompt:
-        text = request.text + ("" if self.settings.chat else "\n\n")
-        option = Option(text, "", ((0, 1),))  # no distribution is wanted
-        turns = () if self.settings.chat else None
-        return Prompt(
-            request.item.id, (option,), turns, generation=self._generation, thinking=self.settings.thinking
-        )
+    def _requests(self, cases: Sequence[Case]) -> list[Request]:
+        return [
+            Request(item, (reply_of(response) or "").strip(), text, self.settings.ends)
+            for item, response in cases
+            for text in self._rubrics.values()
+        ]
 
     @property
     def _rubrics(self) -> dict[str, str]:
         given = self.settings.rubric or {}
         return {"": given} if isinstance(given, str) else dict(sorted(given.items()))
 
-    @property
-    def _generation(self) -> Generation:
-        thinks = self._model.thinks and self.settings.chat and self.settings.thinking is not False
-        limit = self.settings.max_new_tokens or (_THINKING_TOKENS if thinks else _TOKENS)
-        return Generation((), limit, whole_turn=True)
-
-    @property
-    def _running(self) -> ModelSettings:
-        """The configured settings, less the limit on length that is meant for the scored model."""
-        return replace(self.session.config.model, max_length=None)
-
     @cached_property
-    def _model(self) -> ModelIdentity:
-        source = self.source(self.settings.judge or "")
+    def _writer(self) -> Writer:
+        settings = self.settings
         with self.named_in_errors():
-            if "generate" not in self.session.backend(source).capabilities:
-                raise HarmonyError(f"{source} cannot write.\nName another judge.")
-            return find_checkpoint(self.session, source)
+            source = writer_source(self.session, settings.judge or "")
+            return Writer(self.session, source, settings.chat, settings.thinking, settings.max_new_tokens)
 
 
 def _score(request: Request, judgment: ScoredItem) -> float:
+    if judgment.failure:
+        raise NoScore(f"The request to the judge failed. {judgment.failure}")
     if judgment.truncated:
         raise NoScore("The task and the response are too long for the judge.")
     if judgment.cut_off:

@@ -11,12 +11,12 @@ from string import ascii_uppercase
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.ids import content_id
 from harmony_assets.models.reasoning import reply_of
+from harmony_assets.pipeline.writer import inert
 from harmony_assets.tabular.scales import Scale
 
 VERSION = 1  # raise it whenever a request is worded, or a score is read, another way
 
 _LABELS = ("Score", "Rating", "Grade")
-_BEFORE_A_TOKEN = re.compile(r"<(?=[^<>\s]{1,60}>)|\[(?=/?[A-Za-z_]{3,30}\])|◁")
 _NUMBER = r"(-?\d+(?:[.,]\d+)?)"
 _AROUND = r"[\s*_`\"'\[\](){}]*"
 _AFTER = rf"(?:{_AROUND}(?:/|out of) ?{_NUMBER}|( ?(?:[-–]|to\b|or\b) ?\d))?"
@@ -54,7 +54,7 @@ class Request:
             "response": self.reply,
         }
         shown = "".join(
-            f"<{name}-{tag}>\n{_inert(text)}\n</{name}-{tag}>\n\n" for name, text in parts.items()
+            f"<{name}-{tag}>\n{inert(text)}\n</{name}-{tag}>\n\n" for name, text in parts.items()
         )
         low, high = sorted((self.scale.worst, self.scale.best))
         return (
@@ -82,8 +82,3 @@ class Request:
             given = f"{written} of {whole}" if whole else written
             raise NoScore(f"The judge gave {given}, on a scale of {self.scale}.")
         return value
-
-
-def _inert(text: str) -> str:
-    """The text with an invisible space in whatever a tokenizer might take for a token such as <|im_end|>."""
-    return _BEFORE_A_TOKEN.sub("\\g<0>\u200b", text)

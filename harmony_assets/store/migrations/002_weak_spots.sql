@@ -105,12 +105,21 @@ CREATE TABLE internal.item_samples (
     rationale VARCHAR
 );
 
--- The responses that a scorer could not mark. An item that has no other is not in the pass's item set.
+-- The requests that a server did not answer, and the responses that a scorer could not mark. An item that has
+-- no other is not in the pass's item set.
 CREATE TABLE internal.unmarked (
     pass_id VARCHAR NOT NULL,
     item_id VARCHAR NOT NULL,
     sample INTEGER NOT NULL,
     response VARCHAR,
     reason VARCHAR NOT NULL,
-    rationale VARCHAR
+    rationale VARCHAR,
+    answered BOOLEAN NOT NULL -- so it was the scorer that failed
 );
+
+-- What each served model's server said and did when its present weights were first seen.
+CREATE TABLE internal.sightings (source VARCHAR PRIMARY KEY, base_url VARCHAR NOT NULL, sighting VARCHAR NOT NULL);
+ALTER TABLE internal.item_outputs ADD COLUMN failure VARCHAR;
+ALTER TABLE internal.passes ADD COLUMN written_tokens BIGINT;
+ALTER TABLE internal.passes ADD COLUMN cost DOUBLE;
+ALTER TABLE internal.given_names ADD COLUMN written_by VARCHAR; -- a model's name; NULL: a person gave it

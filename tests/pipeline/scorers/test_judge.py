@@ -37,7 +37,7 @@ def test_each_dimension_is_scored_and_failed_judgments_are_counted_apart(cli, sq
     assert result["metrics"] == {"good": 0.75, "good_facts": 1, "good_tone": 0.5}
     assert "3 of 6 responses" in result["flags"]["failed_judgments"]
     assert "37.5% to 87.5%" in result["flags"]["failed_judgments"]
-    assert "many_failed_judgments" in result["flags"]
+    assert "many_unscored" in result["flags"]
     (row,) = sql("from item_results where item_id = '1'")
     assert (row["parsed"], row["score"]) == ("facts 5, tone 3", 0.75)
     assert row["rationale"] == "facts: Counted.\nScore: 5\n\ntone: Counted.\nScore: 3"
@@ -111,7 +111,7 @@ def test_a_local_model_judges_a_local_model(cli, sql, define, tmp_path):
     command = "score", "-m", parrot(tmp_path / "writer", replies), "-b", file, "--chat", "--scorer", "good"
     (result,) = cli(*command, "--json").json
     assert (result["n"], result["accuracy"]) == (39, pytest.approx(38.25 / 39))
-    assert "many_failed_judgments" not in result["flags"]
+    assert "many_unscored" not in result["flags"]
     assert sql("select count(*) as n from distributions") == [{"n": 40}]
 
 
