@@ -31,8 +31,12 @@ def _run_option(words: str, *names: str) -> Any:
 def score(
     models: Annotated[
         list[str],
-        Option("--model", "-m", help="A hub id (org/name@revision), a folder, a models:/ URI, or a served model: "
-            "openai:NAME, or its name in harmony.toml. Repeatable."),
+        Option(
+            "--model",
+            "-m",
+            help="A hub id (org/name@revision), a folder, a models:/ URI, or a served model: "
+            "openai:NAME, or its name in harmony.toml. Repeatable.",
+        ),
     ],
     benchmarks: Annotated[
         list[str], Option("--benchmark", "-b", help="A name such as arc_easy, or a file. Repeatable.")

@@ -25,7 +25,8 @@ InputPrice = Annotated[float | None, _option("Of a million tokens read.")]
 OutputPrice = Annotated[float | None, _option("Of a million tokens written.")]
 Budget = Annotated[float | None, _option("Stop once this much is spent. The answers are kept.")]
 AllowPrivate = Annotated[
-    bool, _option("Send a private benchmark to that address, though it is off this machine.", "--allow-private")
+    bool,
+    _option("Send a private benchmark to that address, though it is off this machine.", "--allow-private"),
 ]
 DryRun = Annotated[bool, _option("Estimate the requests, tokens and cost, and send no item.", "--dry-run")]
 

@@ -15,6 +15,7 @@ from harmony_assets.studies.registry import STUDIES
 from harmony_assets.watch.candidates import Candidate
 from harmony_assets.watch.logs import import_folder, survey_logs
 from harmony_assets.watch.scoring import score_checkpoint
+from harmony_assets.weak_spots.titles import give_titles
 
 CANDIDATE = TypeAdapter(Candidate)
 _STUDIES_DESCRIPTION = "Works the studies and the report out again from the stored results."

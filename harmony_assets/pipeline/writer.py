@@ -37,7 +37,14 @@ class Writer:
     """It writes greedily, through the same back ends and cluster as the models that are scored."""
 
     def __init__(
-        self, session: Session, source: str, chat: bool, thinking: bool | None, limit: int | None, *, usual: int = _TOKENS
+        self,
+        session: Session,
+        source: str,
+        chat: bool,
+        thinking: bool | None,
+        limit: int | None,
+        *,
+        usual: int = _TOKENS,
     ) -> None:
         if "generate" not in session.backend(source).capabilities:
             raise HarmonyError(f"{source} cannot write.\nName another model.")

@@ -74,7 +74,10 @@ def reproducing_command(
         name, where, revision = parse_source(model.source)
         at_an_address = "://" in where
         start = ["harmony", "score", "-m", PREFIX + name if at_an_address else model.source]
-        flags, reading = _SCORE_FLAGS, {"base_url": where, "revision": revision or None} if at_an_address else {}
+        flags, reading = (
+            _SCORE_FLAGS,
+            {"base_url": where, "revision": revision or None} if at_an_address else {},
+        )
     else:
         source = model.source or model.name
         pinned = f"{source.partition('@')[0]}@{model.revision}" if model.revision else source

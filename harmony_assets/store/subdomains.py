@@ -176,14 +176,20 @@ def named_parts(store: Store) -> list[NamedPart]:
         return [NamedPart(**row) for row in fetch(db, _PARTS)]
 
 
-def save_name(store: Store, benchmark: str, generated: str, given: str | None, written_by: str | None = None) -> None:
+def save_name(
+    store: Store, benchmark: str, generated: str, given: str | None, written_by: str | None = None
+) -> None:
     """Store the name that a user or a model gave in place of a generated one. None takes it away."""
     with store.write() as db:
         if given is None:
             query = "DELETE FROM internal.given_names WHERE benchmark = ? AND generated = ?"
             db.execute(query, [benchmark, generated])
         else:
-            put(db, "given_names", {"benchmark": benchmark, "generated": generated, "given": given, "written_by": written_by})
+            put(
+                db,
+                "given_names",
+                {"benchmark": benchmark, "generated": generated, "given": given, "written_by": written_by},
+            )
 
 
 def with_generated_names(store: Store, result: Result, role: str) -> Result:

@@ -30,7 +30,9 @@ def give_titles(session: Session, pairs: Sequence[Pair]) -> None:
     if not settings.model:
         return
     try:
-        writer = Writer(session, writer_source(session, settings.model), settings.chat, None, None, usual=_TOKENS)
+        writer = Writer(
+            session, writer_source(session, settings.model), settings.chat, None, None, usual=_TOKENS
+        )
         for pair in pairs:
             _title_pair(session, writer, settings.model, pair)
     except HarmonyError as error:
@@ -46,7 +48,10 @@ def _title_pair(session: Session, writer: Writer, author: str, pair: Pair) -> No
     spots = {spot.number: ids for spot, ids in load_spot_items(store, pair.model, pair.benchmark)}
     parts: list[tuple[NamedPart, list[str]]] = []
     for part in named_parts(store):
-        if (part.model, part.benchmark) != (pair.model, pair.benchmark) or part.listed_in in ("groups", "reference"):
+        if (part.model, part.benchmark) != (pair.model, pair.benchmark) or part.listed_in in (
+            "groups",
+            "reference",
+        ):
             continue
         if part.listed_in != "main":
             members = spots[part.number]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from harmony_assets.models.served.connection import Connection
 
 _PULSE_TOKENS = 5
-_OF_THE_WEIGHTS = ("model", "root", "parent", "n_params", "size", "n_vocab")
+_OF_THE_WEIGHTS = ("model", "root", "parent", "n_params", "size", "n_vocab", "modified")
 _REPORTED = (*_OF_THE_WEIGHTS, "owned_by", "max_model_len", "system_fingerprint")
 
 
@@ -75,10 +75,12 @@ def _observed(connection: "Connection", abilities: Abilities) -> tuple[dict[str,
     from harmony_assets.models.served.probe import pulse
 
     cards, reply = connection.listed(), pulse(connection, abilities)
-    own = [card for card in cards if card["id"] in (connection.endpoint.model, reply.model)]
-    card = next(iter(own), {})
+    name = connection.endpoint.model
+    card = next((card for card in cards if card["id"] in (name, f"{name}:latest", reply.model)), {})
     said = card | (card["meta"] if isinstance(card.get("meta"), dict) else {})
     said |= {"model": reply.model, "system_fingerprint": reply.system_fingerprint}
+    if reply.system_fingerprint == "fp_ollama":  # to other servers, `created` is the time of the request
+        said["modified"] = card.get("created")
     top = sorted(next((place.top for place in reply.choices[0].places), []), key=lambda pair: -pair[1])
     return (
         {key: said[key] for key in _REPORTED if isinstance(said.get(key), str | int)},

@@ -3,13 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from statistics import fmean
 
 from harmony_assets.benchmarks.answers import Graded, Mark
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.errors import HarmonyError, TransientError
-from harmony_assets.pipeline.served.naming import served_source
 from harmony_assets.pipeline.session import Session
 from harmony_assets.settings.scorers import ScorerSettings
 

@@ -8,9 +8,9 @@ from harmony_assets.benchmarks.answers import Graded, Mark
 from harmony_assets.ids import content_id
 from harmony_assets.models.hf.checkpoints import Checkpoint, locate
 from harmony_assets.models.reasoning import reply_of
-from harmony_assets.pipeline.writer import writer_source
 from harmony_assets.pipeline.scorers.base import Case, Scorer
 from harmony_assets.pipeline.session import Progress
+from harmony_assets.pipeline.writer import writer_source
 
 _VERSION = 1  # raise it whenever the same classifier would give other scores
 _AT_ONCE = 256  # replies, between two reports of progress

@@ -6,16 +6,15 @@ from functools import cached_property
 from harmony_assets.benchmarks.answers import Graded
 from harmony_assets.ids import content_id
 from harmony_assets.models.base import (
+    ModelIdentity,
     Prompt,
 )
-from harmony_assets.models.base import ModelIdentity
 from harmony_assets.models.reasoning import reply_of
 from harmony_assets.pipeline.scorers import rubric
-from harmony_assets.pipeline.writer import writer_source
 from harmony_assets.pipeline.scorers.base import Case, Scorer
 from harmony_assets.pipeline.scorers.rubric import NoScore, Request
 from harmony_assets.pipeline.served.sending import check_consent
-from harmony_assets.pipeline.writer import Writer
+from harmony_assets.pipeline.writer import Writer, writer_source
 from harmony_assets.store.passes import ScoredItem
 
 

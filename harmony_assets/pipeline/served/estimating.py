@@ -26,9 +26,13 @@ def estimate(model: ServedModel, prompts: Sequence[Prompt]) -> Estimate:
     read = written = 0
     for prompt in prompts:
         body = request_for(prompt, model.sighting.abilities)
-        texts = body.get("prompt") or [json.dumps(turn, ensure_ascii=False) for turn in body.get("messages", ())]
+        texts = body.get("prompt") or [
+            json.dumps(turn, ensure_ascii=False) for turn in body.get("messages", ())
+        ]
         texts = [texts] if isinstance(texts, str) else texts
         read += sum(len(text.encode()) // CHARACTERS_PER_TOKEN + 1 for text in texts)
         limit = body.get("max_completion_tokens") or body["max_tokens"]
         written += limit * (len(texts) if body.get("echo") else 1)
-    return Estimate(len(prompts), read, written, model.endpoint.cost(read, 0), model.endpoint.cost(read, written))
+    return Estimate(
+        len(prompts), read, written, model.endpoint.cost(read, 0), model.endpoint.cost(read, written)
+    )

@@ -121,7 +121,7 @@ def tied(session: Session, model: Model) -> Model:
 def as_tagged(session: Session, text: str) -> str:
     """The source of the endpoint that a registered version names in its tags, or else `text` as it is.
 
-    A tag names a table and never an address: whoever may tag a version could otherwise have the key sent away.
+    A tag names a table and never an address, or whoever may tag a version could have the key sent away.
     """
     if not (is_mlflow_uri(text) and (address := parse_uri(text)).name):
         return text
