@@ -10,6 +10,7 @@ _NOT_RUN = {
     "installs, or runs these tests": r"make |pip install |pytest\b|source ",
     "only sets up the reader's shell": r"(export|cd|cp|mkdir) ",
     "serves until stopped": r"harmony up\b|harmony watch(?!.* --(once|dry-run))|dask (scheduler|worker) ",
+    "is a model's server, or needs one": r"llama-server |transformers serve |harmony score .*--base-url ",
     "trains or measures for minutes": r"python ",
     "takes hours, on published data": r"harmony (study examples/(?!.* --dry-run)|import \S+_models\.parquet)",
 }
