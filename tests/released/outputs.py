@@ -16,6 +16,7 @@ from unittest.mock import patch
 
 from harmony_assets.cli.main import main
 from harmony_assets.settings.workspace import Workspace, switch_off_telemetry
+from tests.models.served.stand_ins import serving
 from tests.released.surface import add_to
 from tests.released.workspace import unpack
 
@@ -35,6 +36,9 @@ benchmarks = ["../quiz.jsonl"]
 [validation]
 mixtures = 5
 
+[scorers.brief]
+function = "checks.py:is_brief"
+
 [models]
 small = { family = "toy", parameters = "1B" }
 medium = { family = "toy", parameters = "2B" }
@@ -45,6 +49,8 @@ COMMANDS = {
     "benchmarks": "benchmarks",
     "preview": "preview quiz.jsonl",
     "score": "score -m tiny -b quiz.jsonl",
+    "score --dry-run": "score -m openai:toy --base-url URL -b quiz.jsonl --dry-run",
+    "agreement": "agreement labels.csv --scorer brief",
     "import": "import scores.csv -b quiz --similarity ngrams",
     "watch --dry-run": "watch --dry-run",
     "watch": "watch --once",
@@ -72,7 +78,9 @@ def names(folder):
             os.environ.pop(name, None)
         _lay_out(folder)
         client = _register(folder)
-        printed = {name: json.loads(_run(f"{command} --json")) for name, command in COMMANDS.items()}
+        with serving("vllm") as server:
+            commands = {name: command.replace("URL", server.url) for name, command in COMMANDS.items()}
+            printed = {name: json.loads(_run(f"{command} --json")) for name, command in commands.items()}
         _run("report")
         found = {key for name, value in printed.items() for key in _keys(value, f"json {name}")}
         return found | set(_in_mlflow(client))
@@ -85,6 +93,8 @@ def _lay_out(folder):
     (folder / "run" / "checkpoint-10" / "trainer_state.json").write_text('{"global_step": 10}')
     (folder / "home").mkdir()
     (folder / "home" / "harmony.toml").write_text(SETTINGS)
+    (folder / "home" / "checks.py").write_text("def is_brief(reply, item): return len(reply) < 3")
+    (folder / "labels.csv").write_text("question,response,label\nWhy?,So,1\nWho?,Nobody,0\n")
     right = {"small": lambda n: n % 3 > 0, "medium": lambda n: n % 4 > 0, "large": lambda n: n % 10 > 0}
     rows = [f"{model},q{n},{int(is_right(n))}\n" for model, is_right in right.items() for n in range(90)]
     (folder / "scores.csv").write_text("".join(["model,item,correct\n", *rows]))

@@ -46,10 +46,11 @@ def served_source(session: Session, text: str) -> str | None:
     if not is_served(text):
         return None
     stored = names.models(session.store).get(text)
-    if stored and stored.source and not server.base_url:
-        if server.revision not in (None, stored.revision):
+    if stored and stored.source and server.base_url in (None, parse_source(stored.source)[1]):
+        if server.revision in (None, stored.revision):
+            return stored.source
+        if not server.base_url:
             raise HarmonyError(f"--revision needs the address of {text} too.\nGive --base-url.")
-        return stored.source
     name, where, revision = parse_source(text)
     if _table(session, where):
         return written_source(name, where, _pinned(session, revision))

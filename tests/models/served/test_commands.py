@@ -75,6 +75,7 @@ def test_with_no_groups_the_words_give_subdomains_and_the_printed_command_works(
     facts = names.models(store)[result.model], names.benchmark_specs(store)["plain"]
     command = reproducing_command(session, *facts, *results.scored_pairs(store, [result.model]), result)
     assert cli(*shlex.split(command)[1:], "--json").json[0]["result_id"] == result.result_id
+    assert score(result.model, "plain", base_url=server.url)[0].model == result.model
 
 
 def test_a_stand_in_gives_subdomains_under_the_usual_protocol(home, serve, cli, tiny, quiz, loads):
@@ -103,6 +104,9 @@ def test_a_key_goes_to_its_own_address_and_nowhere_else(serve, configure, cli, s
     runs.append(cli(*command))
     assert "refuses the key in OPENAI_API_KEY" in said(runs[-1])
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    writer.fault = lambda _, body: (401, {"error": {"message": KEY}}, {}) if number_in(body) == 1 else None
+    runs.append(cli(*command))
+    assert "refuses the key" in said(runs[-1])
     writer.fault = lambda _, body: (
         (400, {"error": {"message": f"Not for {KEY}"}}, {}) if number_in(body) == 1 else None
     )
@@ -152,6 +156,9 @@ def test_a_private_benchmark_leaves_this_machine_only_with_consent(serve, config
     assert sums_asked(writer) == []
     writer.fault = lambda _, body: (400, str(body).encode(), {}) if "Sum" in str(body) else None
     assert "Sum " not in said(cli(*command, "--allow-private"))
+    logs = [path for path in (sums.parent / "home" / "dagster_home").rglob("*") if path.is_file()]
+    assert any(b"have failed" in path.read_bytes() for path in logs)
+    assert not any(b"Question: Sum" in path.read_bytes() for path in logs)
     writer.fault = None
     ran = cli(*command, "--allow-private", "--titles-by", "judge", "--json")
     assert (ran.json[0]["accuracy"], sums_asked(judge)) == (1, [])
@@ -231,3 +238,14 @@ def test_a_wrong_name_or_address_is_explained(serve, cli, sums, options, message
     words = (word.replace("URL", server.url).replace("STOPPED", stopped.url) for word in options)
     ran = cli("score", *words, "-b", sums)
     assert (ran.code, message in said(ran)) == (1, True), ran.err
+
+
+def test_dagsters_job_scores_a_served_model_by_its_tables_name(serve, configure, sql, sums):
+    from harmony_assets import dagster_definitions
+
+    configure(models__staging={"base_url": serve("vllm", adding()).url, "model": "toy"})
+    config = {"ops": {"harmony_score_pairs": {"config": {"models": ["staging"], "benchmarks": [str(sums)]}}}}
+    assert (
+        dagster_definitions().resolve_job_def("harmony_score").execute_in_process(run_config=config).success
+    )
+    assert sql("select model, accuracy from scores") == [{"model": "staging", "accuracy": 1}]
