@@ -11,9 +11,12 @@ import multiprocessing
 import os
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
+from harmony_assets.models.served.running import Requester
 from harmony_assets.pipeline.inference import run_passes
+from harmony_assets.pipeline.models import find_checkpoint
 from harmony_assets.pipeline.plan import plan_pair
 from harmony_assets.pipeline.request import register
 from harmony_assets.pipeline.session import Session
@@ -80,10 +83,13 @@ def throughput(home: Path, items: int) -> None:
         tokenized_requests=False,
         num_concurrent=AT_ONCE,
     )
-    prompts = [plan.asked.protocol.render(item).options[0].context for item in plan.items]
+    asked = [plan.asked.protocol.render(item) for item in plan.items]
+    model = replace(find_checkpoint(session, plan.own.model.source), journal=home / "journal")
+    prompts = [prompt.options[0].context for prompt in asked]
     ending = {"until": ["\n"], "max_gen_toks": 64}
     requests = [Instance("generate_until", {}, (prompt, ending), at) for at, prompt in enumerate(prompts)]
     for name, run in (
+        ("Harmony's client", lambda: list(Requester(model).run(asked, distributions=False))),
         ("Harmony, with storing and marking", lambda: run_passes(session, plan)),
         ("lm-eval's client", lambda: peer.generate_until(requests, disable_tqdm=True)),
     ):

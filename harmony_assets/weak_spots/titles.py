@@ -17,7 +17,7 @@ from harmony_assets.store.spots import load_spot_items
 from harmony_assets.store.subdomains import NamedPart, named_parts
 from harmony_assets.weak_spots.renaming import rename
 
-_SHOWN, _LONGEST_ITEM, _MOST_WORDS = 8, 300, 10
+_SHOWN, _LONGEST_ITEM, _MOST_WORDS = 8, 300, 8
 _TOKENS = 32
 
 
@@ -82,8 +82,10 @@ def _request(questions: Sequence[str]) -> str:
 
 
 def _title_in(output: ScoredItem) -> str | None:
-    """The reply's first line without what is around a title. None if it is unfinished, or a sentence."""
+    """What the reply's first line quotes or stresses, or all of it. None if that is unfinished or long."""
     first, more, _ = (reply_of(output.response or "") or "").strip().partition("\n")
-    title = re.sub(r"(?i)\Atitle\W*:", "", first.strip(" *#")).strip(" *#.\"'“”`")
+    first = re.sub(r"(?i)\A\W*title\W*?:\**", "", first)
+    marked = re.search(r'\*\*(.+?)\*\*|["“](.+?)["”]', first)
+    title = (marked[1] or marked[2] if marked else first).strip(" *#.\"'“”`")
     whole = not output.truncated and (more or not output.cut_off)
     return title if whole and 0 < len(title.split()) <= _MOST_WORDS and not title.endswith(":") else None

@@ -57,6 +57,8 @@ class Connection:
         transport = httpx2.Client(
             follow_redirects=False,
             trust_env=not endpoint.is_on_this_machine,  # or a proxy would see what is to stay here
+            # Plain loopback has no certificate to check, and loading the trusted ones is slow.
+            verify=not (endpoint.is_on_this_machine and endpoint.base_url.startswith("http:")),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=endpoint.concurrency),
             event_hooks={"request": [self._with_own_headers]},
         )

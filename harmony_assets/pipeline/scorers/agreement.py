@@ -126,7 +126,7 @@ def _label_column(scorer: Scorer, metric: str, columns: set[str]) -> str | None:
 
 def _label(path: Path, row: Row, column: str, scale: Scale) -> float | None:
     """A label as a share of its scale. None if the row has none."""
-    if is_blank(cell := row.cells.get(column)):
+    if is_blank(cell := row.cells.get(column)) or plain(str(cell)) in ("na", "nan"):
         return None
     truth = {"yes": 1.0, "no": 0.0}.get(TRUTHS.get(folded(str(cell)), ""))
     value = number.value if truth is None and (number := parse_number(cell)) else truth

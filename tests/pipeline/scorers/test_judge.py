@@ -121,7 +121,7 @@ def test_agreement_with_labels_is_that_of_scikit_learn(cli, judged, tmp_path):
     labels = np.clip(stars + random.integers(-2, 2, 60), 1, 5)
     lines = [f"Why?,{'*' * given},{label}" for given, label in zip(stars, labels, strict=True)]
     file = tmp_path / "labels.csv"
-    file.write_text("\n".join(["Question,Response,Tone", *lines, "Why?,mumble,3", "Why?,**,"]))
+    file.write_text("\n".join(["Question,Response,Tone", *lines, "Why?,mumble,3", "Why?,**,", "Why?,*,N/A"]))
     (measured,) = cli("agreement", file, "--scorer", "good", "--json").json
     assert (measured["metric"], measured["n"], measured["failed"]) == ("good_tone", 60, 1)
     assert measured["kappa"] == pytest.approx(cohen_kappa_score(labels, stars, weights="quadratic"))
