@@ -120,13 +120,17 @@ def _cached_rows(repository: str, config: str, split: str, commit: str | None) -
 
 
 def _cache_rows(repository: str, config: str, split: str, commit: str, rows: list[dict[str, Any]]) -> None:
-    """Cache the rows, unless JSON cannot hold them or there is no room: they can be loaded again."""
     file = _cache_file(repository, config, split)
+    with suppress(OSError):
+        file.unlink(missing_ok=True)  # or an older commit's rows would pass for the last, offline
+        write_cache(file, {"commit": commit, "rows": rows})
+
+
+def write_cache(file: Path, value: dict[str, Any]) -> None:
+    """Write a cache file whole, unless JSON cannot hold the value or there is no room: it can be remade."""
     draft = file.with_suffix(f".{os.getpid()}")
     with suppress(OSError, ValueError, TypeError):
-        file.unlink(missing_ok=True)
-        text = json.dumps({"commit": commit, "rows": rows})
-        if json.loads(text)["rows"] == rows:
+        if json.loads(text := json.dumps(value)) == value:
             file.parent.mkdir(parents=True, exist_ok=True)
             try:
                 draft.write_text(text)

@@ -14,6 +14,7 @@ from importlib import metadata, util
 from pathlib import Path
 from typing import Any
 
+from harmony_assets.benchmarks.hub import write_cache
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
 
@@ -72,15 +73,8 @@ def cached(key: object, data_id: str | None, make: Callable[[], Any]) -> Any:
     with suppress(OSError, ValueError, LookupError, TypeError):
         if (held := json.loads(file.read_bytes()))["state"] == state:
             return held["value"]
-    value, draft = make(), file.with_suffix(f".{os.getpid()}")
-    with suppress(OSError, ValueError, TypeError):  # it can be made again
-        if json.loads(text := json.dumps({"state": state, "value": value}))["value"] == value:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                draft.write_text(text)
-                draft.replace(file)
-            finally:
-                draft.unlink(missing_ok=True)
+    value = make()
+    write_cache(file, {"state": state, "value": value})
     return value
 
 

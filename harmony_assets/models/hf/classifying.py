@@ -72,11 +72,8 @@ def _load(checkpoint: Checkpoint, settings: ModelSettings) -> Any:
     model, report = AutoModelForSequenceClassification.from_pretrained(
         checkpoint.folder,
         dtype=torch.float32,
-        use_safetensors=not (checkpoint.pickled and settings.allow_pickle),
         output_loading_info=True,
-        use_kernels=False,
-        local_files_only=True,
-        trust_remote_code=checkpoint.own_code and settings.trust_remote_code,
+        **loading.safe_options(checkpoint, settings),
     )
     if checkpoint.adapter or report["missing_keys"]:
         why = "it is a PEFT adapter" if checkpoint.adapter else f"it lacks {min(report['missing_keys'])}"

@@ -101,22 +101,17 @@ def cut_to_windows(
 
 def load_embedder(checkpoint: Checkpoint, settings: ModelSettings) -> Embedder:
     """Load an encoder in fp32, whatever the precision of the models that are scored."""
-    device, trust = choose_device(settings.device), checkpoint.own_code and settings.trust_remote_code
+    device, safe = choose_device(settings.device), loading.safe_options(checkpoint, settings)
     if checkpoint.adapter:
         raise _no_encoder(checkpoint.source, "it is a PEFT adapter")
     with loading.quiet():
         tokenizer = loading.load_tokenizer(checkpoint, settings)
         with loading.explained(checkpoint, "model"):
-            local: dict[str, Any] = {"local_files_only": True, "trust_remote_code": trust}
+            local: dict[str, Any] = {"local_files_only": True, "trust_remote_code": safe["trust_remote_code"]}
             if AutoConfig.from_pretrained(checkpoint.folder, **local).is_encoder_decoder:
                 raise _no_encoder(checkpoint.source, "it is an encoder-decoder model")
             model, report = AutoModel.from_pretrained(
-                checkpoint.folder,
-                dtype=torch.float32,
-                use_safetensors=not (checkpoint.pickled and settings.allow_pickle),
-                output_loading_info=True,
-                use_kernels=False,
-                **local,
+                checkpoint.folder, dtype=torch.float32, output_loading_info=True, **safe
             )
             if random := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
                 raise _no_encoder(checkpoint.source, f"it has no weights for {random[0]}")

@@ -60,11 +60,22 @@ def load_tokenizer(checkpoint: Checkpoint, settings: ModelSettings) -> Any:
     return tokenizer
 
 
+def safe_options(checkpoint: Checkpoint, settings: ModelSettings) -> dict[str, Any]:
+    """Options of `from_pretrained` that download nothing, and run or unpickle only what the user allows."""
+    return {
+        "local_files_only": True,
+        "trust_remote_code": checkpoint.own_code and settings.trust_remote_code,
+        "use_safetensors": not (checkpoint.pickled and settings.allow_pickle),
+        "use_kernels": False,  # on a GPU, transformers would download them from the hub and run them
+    }
+
+
 def load_model(checkpoint: Checkpoint, settings: ModelSettings, device: str) -> Any:
     """The model on its device, with its adapter, ready for inference."""
     if settings.precision not in _DTYPES:
         raise HarmonyError(f'There is no precision "{settings.precision}". Choose fp32 or bf16.')
-    trust = checkpoint.own_code and settings.trust_remote_code
+    safe = safe_options(checkpoint, settings)
+    trust = safe["trust_remote_code"]
     with explained(checkpoint, "model"):
         config = AutoConfig.from_pretrained(checkpoint.folder, local_files_only=True, trust_remote_code=trust)
         loader, known = _KINDS[bool(config.is_encoder_decoder)]
@@ -76,12 +87,9 @@ def load_model(checkpoint: Checkpoint, settings: ModelSettings, device: str) -> 
             checkpoint.folder,
             dtype=_DTYPES[settings.precision],
             attn_implementation="eager" if capped else None,
-            local_files_only=True,
-            trust_remote_code=trust,
-            use_safetensors=not (checkpoint.pickled and settings.allow_pickle),
             ignore_mismatched_sizes=True,  # so that they are reported below, by name
             output_loading_info=True,
-            use_kernels=False,  # on a GPU, transformers would download them from the hub and run them
+            **safe,
             **placement(settings, device),
         )
         model, report = loaded

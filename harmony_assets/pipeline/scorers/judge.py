@@ -34,7 +34,7 @@ class Judge(Scorer):
     ) -> list[Graded]:
         requests = self._requests(cases)
         with self.named_in_errors():
-            judgments = self._writer.write(self.prompts(cases), "judging", written_id, private=private)
+            judgments = self._writer.write(self._prompts(requests), "judging", written_id, private=private)
         answered = iter(zip(requests, judgments, strict=True))
         return [self._read({dimension: next(answered) for dimension in self._rubrics}) for _ in cases]
 
@@ -54,7 +54,10 @@ class Judge(Scorer):
             check_consent(self.model, private=private)
 
     def prompts(self, cases: Sequence[Case]) -> list[Prompt]:
-        return [self._writer.prompt(request.item.id, request.text) for request in self._requests(cases)]
+        return self._prompts(self._requests(cases))
+
+    def _prompts(self, requests: Sequence[Request]) -> list[Prompt]:
+        return [self._writer.prompt(request.item.id, request.text) for request in requests]
 
     @property
     def model(self) -> ModelIdentity:
