@@ -249,3 +249,24 @@ def test_dagsters_job_scores_a_served_model_by_its_tables_name(serve, configure,
         dagster_definitions().resolve_job_def("harmony_score").execute_in_process(run_config=config).success
     )
     assert sql("select model, accuracy from scores") == [{"model": "staging", "accuracy": 1}]
+
+
+def test_a_dry_run_counts_what_a_judge_is_then_asked(serve, configure, cli, sums):
+    writer, judge = serve("vllm", adding()), serve("vllm", Toy(writes=lambda _: "Score: 5"))
+    configure(
+        models__judge={"base_url": judge.url, "model": "toy"},
+        scorers__good={"judge": "judge"},
+        scorers__good__rubric={"tone": "Is it kind?", "facts": "Is it right?"},
+    )
+    command = "score", "-m", "openai:toy", "--base-url", writer.url, "-b", sums, "--scorer", "good"
+
+    def left():
+        works = cli(*command, "--dry-run", "--json").json
+        return [(work["role"], work["estimate"]["requests"]) for work in works]
+
+    def judged():
+        return sum("Is it " in str(request) for request in judge.requests)
+
+    assert (left(), judged()) == ([("scored", 40), ("judge", 80)], 0)
+    assert cli(*command).code == 0
+    assert (left(), judged()) == ([("scored", 0)], 80)
