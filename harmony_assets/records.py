@@ -189,6 +189,7 @@ class Model:
     tokens_seen: int | None = None
     link: str | None = None  # JSON: where it stands in MLflow
     thinks: bool = False  # its chat template provides for reasoning
+    precision: str | None = None  # its own, in which it was saved
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,11 @@ Benchmarks = Annotated[list[str] | None, Option("--benchmark", "-b", help=BENCHM
 RUNNING, DIVIDING = "How the model is run", "Subdomains and Harmony"
 Device = Annotated[str | None, Option(help="auto, cpu, cuda, cuda:1 or mps.", rich_help_panel=RUNNING)]
 Precision = Annotated[
-    str | None, Option(help="fp32 (the default), or bf16 weights with fp32 sums.", rich_help_panel=RUNNING)
+    str | None,
+    Option(
+        help="fp32, bf16, fp16, or auto: the checkpoint's own. By default auto on a GPU, and else fp32.",
+        rich_help_panel=RUNNING,
+    ),
 ]
 Similarity = Annotated[
     str | None,

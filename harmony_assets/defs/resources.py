@@ -25,7 +25,7 @@ class HarmonyResource(dg.ConfigurableResource[Sessions]):
     bandwidth: float | None = Field(
         default=None, description="b in Harmony's formula. Changing it runs no model."
     )
-    precision: str | None = Field(default=None, description="fp32 or bf16.")
+    precision: str | None = Field(default=None, description="fp32, bf16, fp16 or auto.")
     restore_arrays: bool = Field(
         default=False, description="Make evicted distributions again, though no result needs them."
     )

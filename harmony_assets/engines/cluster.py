@@ -8,7 +8,7 @@ import time
 import uuid
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -18,8 +18,10 @@ from distributed import Client, KilledWorker
 from distributed.versions import VersionMismatchWarning
 
 from harmony_assets.engines.jobs import Job, T, ranges
-from harmony_assets.engines.worker import RELEASE, request_for, serve
+from harmony_assets.engines.worker import RELEASE, request_for, request_for_precisions, serve
 from harmony_assets.errors import HarmonyError, TransientError
+from harmony_assets.models.base import ModelSettings, Precision
+from harmony_assets.models.registry import backend_name
 
 WINDOW = 4  # ranges for each worker that are submitted and not yet read: their results wait in its memory
 _CHECK_SECONDS = 1.0  # between checks on the cluster, while a result is awaited
@@ -39,21 +41,36 @@ class Cluster:
     def __init__(self, address: str, patience: float) -> None:
         self._address, self._patience = address, patience
         self._failure, self._retry_at = "", 0.0
+        self._precisions: dict[tuple[str, ModelSettings], list[Precision]] = {}
         # The older of two runs goes first, or their tasks would take turns and each load its model anew.
         self._priority = -time.time()
 
     def run(self, job: Job[T]) -> Generator[list[T], None, None]:
         """Each range's results, in order."""
+        unsent, window = deque(ranges(job.positions)), deque[Any]()
+        with job.model.hold(), self._client() as client:
+            while unsent or window:
+                room = WINDOW * max(self._count_workers(client), 1)
+                while unsent and len(window) < room:
+                    window.append(self._submit(client, request_for(job, unsent.popleft())))
+                yield self._result(client, window.popleft())
+
+    def precisions(self, source: str, settings: ModelSettings) -> Sequence[Precision]:
+        """Those that a worker's device offers for this kind of model. One worker is asked, once."""
+        if (key := (backend_name(source), settings)) not in self._precisions:
+            with self._client() as client:
+                asked = self._submit(client, request_for_precisions(source, settings))
+                self._precisions[key] = self._result(client, asked)
+        return self._precisions[key]
+
+    @contextmanager
+    def _client(self) -> Iterator[Any]:
+        """A connection, unless the cluster has just failed."""
         if self._failure and time.monotonic() < self._retry_at:
             raise ClusterError(self._failure)
-        unsent, window = deque(ranges(job.positions)), deque[Any]()
         try:
-            with job.model.hold(), _dask_silenced(), self._connected() as client:
-                while unsent or window:
-                    room = WINDOW * max(self._count_workers(client), 1)
-                    while unsent and len(window) < room:
-                        window.append(self._submit(client, request_for(job, unsent.popleft())))
-                    yield self._result(client, window.popleft())
+            with _dask_silenced(), self._connected() as client:
+                yield client
         except ClusterError as error:
             self._failure, self._retry_at = str(error), time.monotonic() + _REMEMBER_SECONDS
             raise

@@ -14,7 +14,7 @@ from distributed import get_worker
 
 from harmony_assets.engines.jobs import Job, ModelCache, T, Task
 from harmony_assets.errors import HarmonyError, TransientError
-from harmony_assets.models.base import PASS_VERSION, ModelIdentity, ModelSettings, Prompt
+from harmony_assets.models.base import PASS_VERSION, ModelIdentity, ModelSettings, Precision, Prompt
 from harmony_assets.models.registry import backend_for
 from harmony_assets.settings.workspace import switch_off_telemetry
 
@@ -30,8 +30,16 @@ def request_for(job: Job[Any], positions: Sequence[int]) -> bytes:
     It is opaque to Dask, so that its scheduler needs no Harmony and its logs show no item's text.
     """
     model = replace(job.model, hold=nullcontext)
-    request = job.task, model, job.settings, list(map(job.prompt_at, positions))
-    return zlib.compress(pickle.dumps(request), 1)
+    return _packed(_run, job.task, model, job.settings, list(map(job.prompt_at, positions)))
+
+
+def request_for_precisions(source: str, settings: ModelSettings) -> bytes:
+    """The question of which precisions the worker's device offers, packed for `serve`. It loads no model."""
+    return _packed(_precisions, source, settings)
+
+
+def _packed(*call: object) -> bytes:
+    return zlib.compress(pickle.dumps(call), 1)
 
 
 def serve(release: str, request: bytes) -> list[Any]:
@@ -45,11 +53,17 @@ def serve(release: str, request: bytes) -> list[Any]:
                 f"It has Harmony {RELEASE}, and this run has {release}.\n"
                 "Install the same release on both, and restart the worker."
             )
-        return _run(*pickle.loads(zlib.decompress(request)))
+        function, *arguments = pickle.loads(zlib.decompress(request))
+        return list(function(*arguments))
     except HarmonyError as error:
         kind = TransientError if isinstance(error, TransientError) else HarmonyError
         failure = kind(f"On the Dask worker at {get_worker().ip}: {error}")
     raise failure  # out here, or Dask would keep the first error's frames, and the model that they hold
+
+
+def _precisions(source: str, settings: ModelSettings) -> Sequence[Precision]:
+    switch_off_telemetry()
+    return backend_for(source, settings, Path(get_worker().local_directory)).precisions()
 
 
 def _run(task: Task[T], model: ModelIdentity, settings: ModelSettings, prompts: list[Prompt]) -> list[T]:

@@ -23,6 +23,8 @@ PASS_VERSION = 1  # raise it whenever the same checkpoint and prompts would give
 TOP_TOKENS = 10
 
 Span = tuple[int, int]
+Precision = Literal["fp32", "bf16", "fp16"]
+PRECISIONS: tuple[Precision, ...] = ("fp32", "bf16", "fp16")
 Capability = Literal[
     "loglikelihood",  # scores a prompt's options: multiple-choice items
     "generate",  # writes a response: open-ended items
@@ -130,7 +132,7 @@ class ModelSettings:
     device: str = "auto"  # or cpu, cuda, cuda:1, mps
     device_map: Literal["auto", "balanced", "sequential"] | None = None  # to spread the weights
     max_memory: dict[str, str] | None = field(default=None, hash=False)  # of weights: {"0": "70GiB"}
-    precision: Literal["fp32", "bf16"] = "fp32"
+    precision: Literal["auto", "fp32", "bf16", "fp16"] | None = None  # None: auto on a GPU, else fp32
     batch_tokens: int | None = None  # None: a default for the device
     max_length: int | None = None  # None: the model's own context length
     trust_remote_code: bool = False
@@ -151,6 +153,7 @@ class ModelIdentity:
     named_step: int | None = None  # as its name suggests it
     tokens_seen: int | None = None
     thinks: bool = False  # its chat template provides for reasoning
+    precision: Precision | None = None  # its own, in which it was saved
     # Entered while its files are read, so that a cache does not evict them.
     hold: Callable[[], AbstractContextManager[object]] = field(default=nullcontext, compare=False)
 
@@ -199,6 +202,10 @@ class Backend(ABC):
     @abstractmethod
     def load(self, model: ModelIdentity) -> LoadedModel:
         """Called once for all of a model's benchmarks, in this process or on a Dask worker."""
+
+    def precisions(self) -> Sequence[Precision]:
+        """Those that may be chosen for a model on this machine's device, where the settings name none."""
+        return ["fp32"]
 
     def resolve_on_worker(self, model: ModelIdentity) -> ModelIdentity:
         """The same model, as a Dask worker finds it. Only one that has local files needs this."""

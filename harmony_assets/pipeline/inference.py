@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from harmony_assets.benchmarks.protocols import LM_EVAL_STYLE
 from harmony_assets.engines import jobs
 from harmony_assets.engines.jobs import BatchResult, Job
 from harmony_assets.errors import HarmonyError
-from harmony_assets.models.base import Batch, ItemOutput, ModelSettings, Prompt
+from harmony_assets.models.base import Batch, ItemOutput, ModelSettings, Precision, Prompt
 from harmony_assets.pipeline.leases import passes_of, working_on
 from harmony_assets.pipeline.marks import add_bits, known_sum, mark_responses, sample_pass_id
 from harmony_assets.pipeline.models import find_checkpoint
@@ -116,7 +116,7 @@ def run_pass(
 
 def model_settings(session: Session, record: passes.Pass) -> ModelSettings:
     """The configured settings, with the pass's own for those that shape its numbers."""
-    precision = cast(Literal["fp32", "bf16"], record.precision)
+    precision = cast(Precision, record.precision)
     max_length = json.loads(record.settings)["max_length"]
     return replace(session.config.model, precision=precision, max_length=max_length)
 

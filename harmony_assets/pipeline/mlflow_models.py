@@ -117,7 +117,9 @@ def checkpoint_at(session: Session, uri: str) -> Checkpoint:
 def describe(name: str, source: str | None, checkpoint: ModelIdentity, link: Link) -> Model:
     """The record of a checkpoint, without its progress in training."""
     facts = checkpoint.id, checkpoint.architecture, checkpoint.parameters, checkpoint.revision
-    return Model(name, source, *facts, link=link.write(), thinks=checkpoint.thinks)
+    return Model(
+        name, source, *facts, link=link.write(), thinks=checkpoint.thinks, precision=checkpoint.precision
+    )
 
 
 def remember(session: Session, model: Model) -> Model:

@@ -21,6 +21,7 @@ from harmony_assets.pipeline.given_sets import GROUPS, lay_over, named_set, requ
 from harmony_assets.pipeline.marks import marked_pass, marking_for
 from harmony_assets.pipeline.mlflow_models import with_files
 from harmony_assets.pipeline.models import get_model
+from harmony_assets.pipeline.precision import pass_precision
 from harmony_assets.pipeline.served.fitting import fitted
 from harmony_assets.pipeline.session import Session
 from harmony_assets.pipeline.similarity import similarity_id
@@ -348,17 +349,19 @@ def _model_pass(session: Session, model: Model, pair: Pair, benchmark: Benchmark
         )
     options, protocol = session.config.model, benchmark.protocol
     settings = {"max_length": options.max_length, "version": PASS_VERSION, **backend_setting(model.source)}
-    precision: str = options.precision
-    if is_served(model.source):
-        settings["max_length"], precision = None, SERVED_PRECISION
+    if served := is_served(model.source):
+        settings["max_length"] = None
     elif model.thinks and protocol.chat and not protocol.generation:
         settings["thinking"] = False  # passes without this scored the choices as reasoning
 
-    def record(name: str, fingerprint: str) -> Pass:
-        identity = model.checkpoint_id, benchmark.item_set_id, name, fingerprint, canonical_json(settings)
-        return Pass(content_id(*identity, precision), *identity, precision)
-
     # An answer pattern changes no response. But the first release stored the responses under it.
-    whole = record(protocol.name, protocol.fingerprint)
-    shared = benchmark.asking and not find_pass(session.store, whole.id) and record(*benchmark.asking)
-    return ModelPass(model, shared or whole)
+    ways = [(protocol.name, protocol.fingerprint), *([benchmark.asking] if benchmark.asking else [])]
+    identities = [
+        (model.checkpoint_id, benchmark.item_set_id, *way, canonical_json(settings)) for way in ways
+    ]
+
+    def records(precision: str) -> list[Pass]:
+        return [Pass(content_id(*identity, precision), *identity, precision) for identity in identities]
+
+    whole, *shared = records(SERVED_PRECISION if served else pass_precision(session, model, records))
+    return ModelPass(model, shared[0] if shared and not find_pass(session.store, whole.id) else whole)

@@ -82,12 +82,12 @@ class Session:
         """The job's results in order, as many at a time as arrive together: from the cluster, if any."""
         if (backend := self.backend(job.model.source, job.settings)).remote:
             return closing(run_job(backend.load(job.model), job, whole=True))
-        if self._cluster:
-            return closing(self._cluster.run(job))
+        if self.cluster:
+            return closing(self.cluster.run(job))
         return closing(run_job(self.load_model(job.model, job.settings), job))
 
     @cached_property
-    def _cluster(self) -> "Cluster | None":
+    def cluster(self) -> "Cluster | None":
         """The configured cluster, if any. Dask is imported only once there is work for it."""
         dask = self.config.dask
         if not dask.scheduler:

@@ -8,7 +8,7 @@ from pathlib import Path
 from harmony_assets.engines import jobs
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
-from harmony_assets.models.base import PASS_VERSION, Generation, Option, Prompt
+from harmony_assets.models.base import PASS_VERSION, PRECISIONS, Generation, Option, Prompt
 from harmony_assets.models.served.identity import ServedModel
 from harmony_assets.pipeline.models import find_checkpoint
 from harmony_assets.pipeline.served.fitting import check_thinking
@@ -54,7 +54,11 @@ class Writer:
         thinks = self.model.thinks and chat and thinking is not False
         self.generation = Generation((), limit or (_THINKING_TOKENS if thinks else usual), whole_turn=True)
         self._session, self._chat, self._thinking = session, chat, thinking
-        self._settings = replace(session.config.model, max_length=None)  # that is for the scored model
+        # Unless a precision is named it is fp32 on any device: all the models must meet the same judge.
+        named = session.config.model.precision
+        precision = named if named in PRECISIONS else "fp32"
+        # The configured max_length is for the scored model.
+        self._settings = replace(session.config.model, precision=precision, max_length=None)
 
     @property
     def id(self) -> str:

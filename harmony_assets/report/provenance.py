@@ -11,7 +11,7 @@ from harmony_assets.models.served.endpoint import PREFIX, is_served, parse_sourc
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model, Result
 from harmony_assets.settings.config import Config
-from harmony_assets.store.passes import find_import
+from harmony_assets.store.passes import find_import, find_pass
 from harmony_assets.store.results import ScoredPair
 from harmony_assets.store.rows import Row
 
@@ -82,11 +82,23 @@ def reproducing_command(
         source = model.source or model.name
         pinned = f"{source.partition('@')[0]}@{model.revision}" if model.revision else source
         start, flags, reading = ["harmony", "score", "-m", pinned], _SCORE_FLAGS, {}
-        used["model.precision"] = pair.precision
+        if (
+            pair.precision != "fp32"
+            or session.config.model.precision
+            or _could_be_halved(session, model, pair)
+        ):
+            used["model.precision"] = pair.precision
         used["model.max_length"] = json.loads(pair.pass_settings).get("max_length")
     data = pair.benchmark if by_slug else spec.stem if spec.is_logged else spec.dataset
     options = ({} if by_slug else asked) | reading | ({"private": True} if pair.private else {})
     return shlex.join([*start, "-b", data, *_flags(options), *_settings(session.config, used, flags)])
+
+
+def _could_be_halved(session: Session, model: Model, pair: ScoredPair) -> bool:
+    """Whether a new pass on the same device would by default have the checkpoint's half precision."""
+    ran = find_pass(session.store, pair.pass_id)
+    ran = ran and find_pass(session.store, ran.written_id or ran.id)
+    return model.precision not in (None, "fp32") and ran is not None and ran.device != "cpu"
 
 
 def _settings(config: Config, used: Mapping[str, Any], flags: tuple[str, ...]) -> Iterator[str]:

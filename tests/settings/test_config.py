@@ -33,7 +33,7 @@ def test_an_option_wins_over_the_file_and_none_does_not(tmp_path):
         ("[modle]", "Did you mean model"),
         ("[statistics]\nbandwidth = 0", "statistics.bandwidth is 0.0"),
         ("[statistics]\nbandwidth = nan", "statistics.bandwidth is nan"),
-        ('[model]\nprecision = "fp16"', "model.precision cannot be 'fp16'.\n.*'fp32' or 'bf16'"),
+        ('[model]\nprecision = "fp8"', "model.precision cannot be 'fp8'.\n.*'bf16' or 'fp16'"),
         ("\n[model", "cannot be read"),
     ],
 )

@@ -7,7 +7,9 @@ A causal pass, in order:         chat, encoding, packing, forward (with attentio
 Other uses of torch:             embedding, classifying, device_divergences.
 """
 
-from harmony_assets.models.base import Backend, LoadedModel, ModelIdentity
+from collections.abc import Sequence
+
+from harmony_assets.models.base import Backend, LoadedModel, ModelIdentity, Precision
 from harmony_assets.models.hf import checkpoints
 
 
@@ -24,6 +26,11 @@ class Transformers(Backend):
 
         assert isinstance(model, checkpoints.Checkpoint)
         return load_scorer(model, self.settings)
+
+    def precisions(self) -> Sequence[Precision]:
+        from harmony_assets.models.hf.devices import offered_precisions
+
+        return offered_precisions(self.settings)
 
     def resolve_on_worker(self, model: ModelIdentity) -> ModelIdentity:
         assert isinstance(model, checkpoints.Checkpoint)

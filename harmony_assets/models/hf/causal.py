@@ -28,7 +28,11 @@ _LONGEST_ROW = 4096  # its mask is still a square
 _USUAL_VOCABULARY = 65536
 _FEWEST_POSITIONS = 128
 _PREFIXES = 2  # kept at once: the usual examples outlast an item that has others
-_TOLERANCE = {torch.float32: 2e-3, torch.bfloat16: 0.15}  # of the logits' spread; see `_gap`
+_TOLERANCE = {
+    torch.float32: 2e-3,
+    torch.bfloat16: 0.15,
+    torch.float16: 0.05,
+}  # of the logits' spread; see `_gap`
 _COMPARED = 6  # positions at the end of each sequence
 _TEXT = (
     "The river rose in spring, and the farmers moved their sheep up the hill. "

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.ids import content_id
-from harmony_assets.models.base import ModelIdentity, ModelSettings
+from harmony_assets.models.base import ModelIdentity, ModelSettings, Precision
 from harmony_assets.models.hf import files
 from harmony_assets.models.hf.files import FilePolicy, Layout, read_layout
 from harmony_assets.models.progress import step_in_name, trainer_progress
@@ -60,6 +60,7 @@ class _Part:
     content: list[str]
     parameters: int | None = None
     own_code: bool = False
+    precision: Precision | None = None
 
 
 class _NeedsHubError(Exception):
@@ -152,6 +153,7 @@ def _identify(layout: Layout, policy: FilePolicy, digests: Path, source: str) ->
         source=source,
         pickled=files.is_pickle(model.content[0]),
         own_code=model.own_code,
+        precision=model.precision,
         adapter=adapter.folder if adapter else None,
         tokenizer=tokenizer.folder,
         borrowed_tokenizer=borrowed,
@@ -238,7 +240,7 @@ def _model(folder: Path, policy: FilePolicy, source: str) -> _Part:
     if ends := files.further_end_tokens(folder, config, source):
         settings[files.GENERATION_CONFIG] = ends
     code = files.code_files(names) if own_code else []
-    return _Part(folder, settings, [*weights, *code], parameters, own_code)
+    return _Part(folder, settings, [*weights, *code], parameters, own_code, files.own_precision(config))
 
 
 def _adapter(folder: Path, policy: FilePolicy, source: str) -> tuple[_Part, str]:

@@ -15,7 +15,7 @@ from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from harmony_assets.errors import HarmonyError
-from harmony_assets.models.base import ModelSettings
+from harmony_assets.models.base import PRECISIONS, ModelSettings, Precision
 
 _PIECE = 2**17  # numbers: few enough to stay in the cache between operations
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them, in malloc.h
@@ -35,6 +35,24 @@ def choose_device(name: str) -> str:
     if name not in present:
         raise HarmonyError(f'There is no device "{name}" here. Choose one of: auto, {", ".join(present)}.')
     return name
+
+
+def offered_precisions(settings: ModelSettings) -> list[Precision]:
+    """The precisions that the device multiplies in. Unless `auto` is asked for, the CPU offers fp32 alone."""
+    device = choose_device(settings.device)
+    if device == "cpu":
+        return ["fp32", "bf16"] if settings.precision and _cpu_multiplies_bf16() else ["fp32"]
+    if device == "mps":
+        bf16 = torch.backends.mps.is_macos_or_newer(14, 0)
+    else:
+        cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        bf16 = all(map(has_bf16_units, cards if settings.device_map else [device]))
+    return [precision for precision in PRECISIONS if bf16 or precision != "bf16"]
+
+
+def has_bf16_units(card: str | torch.device) -> bool:
+    """Whether a CUDA device multiplies bf16 itself. A T4 or a V100 does not."""
+    return torch.cuda.get_device_capability(card) >= (8, 0)
 
 
 def placement(settings: ModelSettings, device: str) -> dict[str, Any]:

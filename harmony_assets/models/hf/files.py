@@ -17,7 +17,7 @@ from typing import Any
 import yaml  # type: ignore[import-untyped, unused-ignore]
 
 from harmony_assets.errors import HarmonyError
-from harmony_assets.models.base import ModelSettings
+from harmony_assets.models.base import ModelSettings, Precision
 from harmony_assets.models.progress import TRAINER_STATE
 from harmony_assets.text import some
 
@@ -41,6 +41,7 @@ _TOKENIZER_SETTINGS = {
 }
 _OTHER_TASK = re.compile(r"For(MaskedLM|PreTraining|QuestionAnswering|MultipleChoice|CTC|\w*Classification)$")
 _BUFFER = re.compile(r"(^|\.)((attn|attention)\.(bias|masked_bias|causal_mask)|inv_freq|position_ids)$")
+_PRECISIONS: dict[str, Precision] = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
 _MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 MLMODEL = "MLmodel"
 DEPTH = 4  # of the subfolders that are searched
@@ -84,6 +85,13 @@ def further_end_tokens(folder: Path, config: dict[str, Any], source: str) -> lis
     )
     named, usual = (set(map(str, value if isinstance(value, list) else [value])) for value in values)
     return sorted(named - usual - {"None"})
+
+
+def own_precision(config: dict[str, Any]) -> Precision | None:
+    """The precision in which the checkpoint was saved, if its config says."""
+    tables = [table for table in (config, config.get("text_config")) if isinstance(table, dict)]
+    named = (table.get(key) for table in tables for key in ("dtype", "torch_dtype"))
+    return _PRECISIONS.get(str(next(filter(None, named), None)))
 
 
 def chat_template(folder: Path, source: str) -> str:

@@ -24,7 +24,7 @@ from harmony_assets.models.hf.checkpoints import Checkpoint
 from harmony_assets.models.hf.devices import is_out_of_memory, placement, speed_up
 from harmony_assets.text import some
 
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _KINDS: dict[bool, tuple[Any, Any]] = {  # by whether it has an encoder
     False: (AutoModelForCausalLM, MODEL_FOR_CAUSAL_LM_MAPPING),
     True: (AutoModelForSeq2SeqLM, MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING),
@@ -72,8 +72,9 @@ def safe_options(checkpoint: Checkpoint, settings: ModelSettings) -> dict[str, A
 
 def load_model(checkpoint: Checkpoint, settings: ModelSettings, device: str) -> Any:
     """The model on its device, with its adapter, ready for inference."""
-    if settings.precision not in _DTYPES:
-        raise HarmonyError(f'There is no precision "{settings.precision}". Choose fp32 or bf16.')
+    precision = settings.precision or "fp32"
+    if precision not in _DTYPES:
+        raise HarmonyError(f'There is no precision "{precision}" to load in. Choose fp32, bf16 or fp16.')
     safe = safe_options(checkpoint, settings)
     trust = safe["trust_remote_code"]
     with explained(checkpoint, "model"):
@@ -85,7 +86,7 @@ def load_model(checkpoint: Checkpoint, settings: ModelSettings, device: str) -> 
         capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
         loaded: Any = loader.from_pretrained(
             checkpoint.folder,
-            dtype=_DTYPES[settings.precision],
+            dtype=_DTYPES[precision],
             attn_implementation="eager" if capped else None,
             ignore_mismatched_sizes=True,  # so that they are reported below, by name
             output_loading_info=True,

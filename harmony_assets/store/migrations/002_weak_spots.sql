@@ -89,6 +89,7 @@ ALTER TABLE internal.passes ADD COLUMN written_id VARCHAR;
 ALTER TABLE internal.item_outputs ADD COLUMN cut_off BOOLEAN DEFAULT false;
 ALTER TABLE internal.results ADD COLUMN cut_off INTEGER DEFAULT 0;
 ALTER TABLE internal.models ADD COLUMN thinks BOOLEAN DEFAULT false;
+ALTER TABLE internal.models ADD COLUMN precision VARCHAR; -- in which the checkpoint was saved
 
 ALTER TABLE internal.items ADD COLUMN details VARCHAR DEFAULT ''; -- JSON, for the benchmark's own rules
 ALTER TABLE internal.results ADD COLUMN stderr_floor DOUBLE;

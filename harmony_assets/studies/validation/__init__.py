@@ -12,7 +12,7 @@ def _cache_key(session: Session) -> object:
     if not config.study.validations:
         return key
     named = [wanted.model_dump() for wanted in config.study.validations]
-    return key, named, config.model.precision, config.graph, config.clustering, config.statistics
+    return key, named, config.model.precision or "fp32", config.graph, config.clustering, config.statistics
 
 
 VALIDATION = Analysis[Session](

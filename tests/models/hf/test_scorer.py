@@ -196,7 +196,7 @@ def test_running_out_of_memory_is_transient(tiny, monkeypatch):
     ("options", "message"),
     [
         ({"device": "cuda:99"}, "no device.*cpu"),
-        ({"precision": "fp8"}, "fp32 or bf16"),
+        ({"precision": "fp8"}, "fp32, bf16 or fp16"),
         ({"batch_tokens": 0}, "1 or more"),
         ({"max_length": 1}, "2 or more"),
     ],
