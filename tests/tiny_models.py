@@ -19,6 +19,34 @@ _SIZES = {
 }
 _GROUPED = _SIZES | {"num_key_value_heads": 2, "head_dim": 8}
 _MIXED = {"sliding_window": WINDOW, "layer_types": ["sliding_attention", "full_attention"]}
+_LINEAR = {
+    "layer_types": ["linear_attention", "full_attention"],
+    "linear_key_head_dim": 8,
+    "linear_value_head_dim": 8,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+}
+_EXPERTS = {"moe_intermediate_size": 16, "num_experts_per_tok": 2}
+_SHARED_KEYS = _GROUPED | {
+    "num_hidden_layers": 4,
+    "num_kv_shared_layers": 2,
+    "sliding_window": WINDOW,
+    "layer_types": _MIXED["layer_types"] * 2,
+    "vocab_size_per_layer_input": 400,
+    "hidden_size_per_layer_input": 8,
+}
+_ROPE_3D = {"rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1]}}
+_QWEN_VISION = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2, "out_hidden_size": 32}
+VISION = {  # of the models that also read images
+    "mistral3": {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    },
+    "qwen3_vl": _QWEN_VISION | {"deepstack_visual_indexes": [0]},
+    "qwen3_5": _QWEN_VISION,
+}
 ARCHITECTURES = {
     "llama": _GROUPED,
     "qwen3": _GROUPED,
@@ -31,6 +59,19 @@ ARCHITECTURES = {
     "cohere": _SIZES | {"logit_scale": 0.5},
     "gpt_neox": _SIZES,
     "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": MAX_LENGTH},
+    "gemma3n_text": _SHARED_KEYS | {"laurel_rank": 4, "activation_sparsity_pattern": [0.0] * 4},
+    "gemma4_text": _SHARED_KEYS | {"global_head_dim": 16},
+    "deepseek_v3": _SIZES
+    | _EXPERTS
+    | {"num_key_value_heads": 4, "n_routed_experts": 4, "n_group": 1, "topk_group": 1}
+    | {"first_k_dense_replace": 1, "kv_lora_rank": 8, "q_lora_rank": 16}
+    | {"qk_rope_head_dim": 4, "qk_nope_head_dim": 8, "v_head_dim": 6},
+    "mistral3": _GROUPED | {"model_type": "mistral"},
+    "qwen3_vl": _GROUPED | _ROPE_3D,
+    "qwen3_5": _GROUPED | _LINEAR | _ROPE_3D | {"head_dim": 32},
+    "qwen3_next": _GROUPED | _LINEAR | _EXPERTS | {"num_experts": 4, "shared_expert_intermediate_size": 16},
+    "olmo_hybrid": _SIZES | _LINEAR,
+    "lfm2": _GROUPED | {"layer_types": ["conv", "full_attention"], "block_multiple_of": 16},
     "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 4},
 }
@@ -49,7 +90,8 @@ SEQ2SEQ = {
     },
 }
 _SPECIAL = {"gpt2": "$A", "gpt_neox": "$A", "qwen3": "$A", "t5": "$A </s>", "bart": "<s> $A </s>"}
-UNPACKABLE = ["bloom", "mamba"]
+HYBRIDS = ["qwen3_5", "qwen3_next", "olmo_hybrid", "lfm2"]
+UNPACKABLE = ["bloom", "mamba", *HYBRIDS]
 PACKABLE = [name for name in ARCHITECTURES if name not in UNPACKABLE]
 
 
@@ -85,7 +127,12 @@ def tiny_tokenizer(template="<s> $A"):
 def tiny_checkpoint(folder: Path, architecture="llama", seed=0, **config) -> Path:
     """Save a model and its tokenizer in `folder`. `config` overrides the architecture's settings."""
     import torch
-    from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
+    from transformers import (
+        AutoConfig,
+        AutoModelForCausalLM,
+        AutoModelForImageTextToText,
+        AutoModelForSeq2SeqLM,
+    )
 
     from harmony_assets.models.hf.loading import quiet
 
@@ -94,6 +141,9 @@ def tiny_checkpoint(folder: Path, architecture="llama", seed=0, **config) -> Pat
     # Weights far larger than a trained model starts with, or outputs would hardly depend on the context.
     settings = tokens | {"initializer_range": 0.2} | ARCHITECTURES.get(architecture, _SIZES) | config
     kind = AutoModelForCausalLM
+    if architecture in VISION:
+        kind = AutoModelForImageTextToText
+        settings = {"text_config": settings, "vision_config": dict(VISION[architecture])}
     if architecture in SEQ2SEQ:
         kind = AutoModelForSeq2SeqLM
         settings = tokens | {"pad_token_id": 2, "decoder_start_token_id": 2} | SEQ2SEQ[architecture] | config

@@ -4,10 +4,11 @@ import gc
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Generic, TypeVar
+from itertools import chain, pairwise
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +65,23 @@ class ModelCache:
         return self._loaded[1]
 
 
+@dataclass(frozen=True)
+class _Coming(Sequence[Prompt]):
+    """Prompts that are being prepared. A task waits as it reads them, so the wait counts as its time."""
+
+    future: Future[Sequence[Prompt]]
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.future.result()[index]
+
+    def __iter__(self) -> Iterator[Prompt]:
+        yield from self.future.result()
+
+
 def ranges(positions: range) -> list[range]:
     """The positions, cut at the multiples of RANGE_ITEMS wherever they start."""
     first = (positions.start // RANGE_ITEMS + 1) * RANGE_ITEMS
@@ -73,9 +91,19 @@ def ranges(positions: range) -> list[range]:
 
 def run_job(model: LoadedModel, job: Job[T], *, whole: bool = False) -> Generator[list[T], None, None]:
     """Run the job here, by ranges or `whole`. Each result comes alone, where a cluster gives a range's."""
-    for positions in [job.positions] if whole else ranges(job.positions):
-        for result in job.task(model, list(map(job.prompt_at, positions))):
-            yield [result]
+
+    def prompts_at(positions: range) -> Sequence[Prompt]:
+        prompts = list(map(job.prompt_at, positions))
+        return prompts if job.task is token_scores else model.prepare(prompts)
+
+    if whole:
+        yield from ([result] for result in job.task(model, prompts_at(job.positions)))
+        return
+    # While the device works on one range, a thread renders and tokenises the next.
+    with ThreadPoolExecutor(1, "harmony-prompts") as pool:
+        coming = (_Coming(pool.submit(prompts_at, part), len(part)) for part in ranges(job.positions))
+        for prompts, _ in pairwise(chain(coming, [None])):
+            yield from ([result] for result in job.task(model, prompts or ()))
 
 
 def scores_and_distributions(model: LoadedModel, prompts: Sequence[Prompt]) -> Iterator[BatchResult]:

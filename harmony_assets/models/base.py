@@ -170,6 +170,13 @@ class LoadedModel(ABC):
         `distributions` is true only for a back end with that capability.
         """
 
+    def prepare(self, prompts: Sequence[Prompt]) -> Sequence[Prompt]:
+        """The same prompts, made ready for `run` as far as that needs no device: tokenised, for example.
+
+        It is called in another thread, while earlier prompts are being run.
+        """
+        return prompts
+
     def token_scores(self, item_id: str, text: Option) -> "NDArray[np.float32]":
         """Min-K%++'s score of each of the text's own tokens. Only for a back end with that capability."""
         raise NotImplementedError

@@ -1,9 +1,9 @@
 """The transformers back end, and the only importer of torch.
 
 Finding a model, without torch:  checkpoints (its identity), files (what it is made of), hub (downloads).
-Loading it:                      loading, devices.
+Loading it:                      kinds (whether it can be run), loading, devices, messages.
 Running it:                      scorer, which hands the prompts to causal or to seq2seq.
-A causal pass, in order:         chat, encoding, packing, forward (with attention), decoding.
+A causal pass, in order:         checks, chat, encoding, packing or padding, forward, attention, decoding.
 Other uses of torch:             embedding, classifying, device_divergences.
 """
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from harmony_assets.ids import content_id
 from harmony_assets.models import reasoning
 from harmony_assets.models.base import Generation, Sampling
-from harmony_assets.models.hf import attention, forward
+from harmony_assets.models.hf import forward
 from harmony_assets.models.hf.attention import Branches, Past, past_length
 from harmony_assets.models.hf.devices import input_device
 from harmony_assets.models.hf.forward import Head
@@ -140,15 +140,16 @@ def drawn(logits: Tensor, sampling: Sampling, quantile: float) -> int:
 
 
 class Tree:
-    """Paths that each grow by a token a step, after a prefix whose keys are held and read once.
+    """Paths that each grow by a token a step, after a prefix whose keys are held once if they lie `apart`.
 
     `lengths` are the paths', with the prefix. `add` their keys, a stack of rows at a time, before any step.
     """
 
-    def __init__(self, model: Any, head: Head, prefix: Past, lengths: list[int], room: int) -> None:
+    def __init__(
+        self, model: Any, head: Head, prefix: Past, lengths: list[int], room: int, *, apart: bool
+    ) -> None:
         self._model, self._head = model, head
         self._start, longest = past_length(prefix), max(lengths)
-        apart = attention.is_replaceable(model)
         self._cache = Branches(prefix, len(lengths), longest - self._start, room, apart=apart)
         self._lengths = torch.tensor(lengths, device=head.device)[:, None]
         columns = torch.arange(longest + room, device=head.device)

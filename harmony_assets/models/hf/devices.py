@@ -17,6 +17,7 @@ from transformers.pytorch_utils import Conv1D
 from harmony_assets.errors import HarmonyError
 from harmony_assets.models.base import PRECISIONS, ModelSettings, Precision
 
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _PIECE = 2**17  # numbers: few enough to stay in the cache between operations
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them, in malloc.h
 
@@ -41,7 +42,9 @@ def offered_precisions(settings: ModelSettings) -> list[Precision]:
     """The precisions that the device multiplies in. Unless `auto` is asked for, the CPU offers fp32 alone."""
     device = choose_device(settings.device)
     if device == "cpu":
-        return ["fp32", "bf16"] if settings.precision and _cpu_multiplies_bf16() else ["fp32"]
+        return (
+            [name for name in PRECISIONS if _cpu_multiplies(DTYPES[name])] if settings.precision else ["fp32"]
+        )
     if device == "mps":
         bf16 = torch.backends.mps.is_macos_or_newer(14, 0)
     else:
@@ -133,7 +136,7 @@ def speed_up(model: Any) -> None:
     on_cpu = input_device(model).type == "cpu"
     if on_cpu:
         _reuse_memory()
-    widen = model.dtype == torch.bfloat16 and on_cpu and not _cpu_multiplies_bf16()
+    widen = on_cpu and not _cpu_multiplies(model.dtype)
     widen = widen and not getattr(model, "hf_device_map", None)  # offloaded weights come and go
     for module in list(model.modules()):
         for name, child in module.named_children():
@@ -150,12 +153,13 @@ def _reuse_memory() -> None:
         ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 512 * 2**20)
 
 
-def _cpu_multiplies_bf16() -> bool:
-    supported = getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", None)
-    return bool(supported and supported())
+def _cpu_multiplies(dtype: torch.dtype) -> bool:
+    name = {torch.bfloat16: "bf16", torch.float16: "fp16"}.get(dtype)
+    supported = name and getattr(torch.ops.mkldnn, f"_is_mkldnn_{name}_supported", None)
+    return name is None or bool(supported and supported())
 
 
 def _multiply_in_fp32(weight: Tensor, bias: Tensor | None, transposed: bool, inputs: Tensor) -> Tensor:
-    """A linear layer that widens its weights: without bf16 instructions, that beats torch's loops."""
+    """A linear layer that widens its weights: without 16-bit instructions, that beats torch's loops."""
     wide = weight.float().T if transposed else weight.float()
     return nn.functional.linear(inputs.float(), wide, None if bias is None else bias.float()).to(inputs.dtype)

@@ -118,6 +118,11 @@ class Path:
     targets: tuple[tuple[int, int], ...]  # (position, the token that should come next)
     weights: tuple[tuple[int, float], ...]  # (position, its weight in the item's mean distribution)
 
+    def for_scores(self) -> "Path":
+        """The path without what only a distribution needs. One with no target is written on from."""
+        stop = self.targets[-1][0] + 1 if self.targets else None
+        return Path(self.tokens[:stop], self.options, self.targets, ())
+
 
 @dataclass(frozen=True)
 class EncodedItem:
@@ -136,6 +141,10 @@ class EncodedItem:
         """The length of its longest sequence, with all that may be written."""
         written = self.generation.max_new_tokens if self.generation else 0
         return max(len(path.tokens) for path in self.paths) + written
+
+    def for_scores(self) -> "EncodedItem":
+        """The item without what only its distribution needs."""
+        return replace(self, paths=tuple(path.for_scores() for path in self.paths))
 
 
 @dataclass(frozen=True)
@@ -164,7 +173,7 @@ class Encoder:
         else:
             item = self._to_score(prompt, opening)
         bare = self._to_score(without_context(prompt), "") if prompt.unconditional else None
-        return replace(item, prefix=self._prefix(item, opening), unconditional=bare)
+        return replace(item, prefix=self._prefix(item, opening), unconditional=bare and bare.for_scores())
 
     def _prefix(self, item: EncodedItem, opening: str) -> tuple[int, ...]:
         """The tokens that all the item's paths open with, if they are worth caching.

@@ -39,9 +39,12 @@ _TOKENIZER_SETTINGS = {
     "merges.txt",
     "chat_template.jinja",
 }
-_OTHER_TASK = re.compile(r"For(MaskedLM|PreTraining|QuestionAnswering|MultipleChoice|CTC|\w*Classification)$")
+_OTHER_TASK = re.compile(
+    r"(For(MaskedLM|PreTraining|QuestionAnswering|MultipleChoice|CTC|\w*Classification)|T5EncoderModel)$"
+)
 _BUFFER = re.compile(r"(^|\.)((attn|attention)\.(bias|masked_bias|causal_mask)|inv_freq|position_ids)$")
 _PRECISIONS: dict[str, Precision] = {"float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
+_ONLY_PRECISION: dict[str, Precision] = {"awq": "fp16", "fbgemm_fp8": "bf16", "fp_quant": "bf16"}
 _MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 MLMODEL = "MLmodel"
 DEPTH = 4  # of the subfolders that are searched
@@ -88,7 +91,10 @@ def further_end_tokens(folder: Path, config: dict[str, Any], source: str) -> lis
 
 
 def own_precision(config: dict[str, Any]) -> Precision | None:
-    """The precision in which the checkpoint was saved, if its config says."""
+    """The precision in which the checkpoint was saved, or which its quantisation needs. None if unsaid."""
+    quantised = config.get("quantization_config")
+    if isinstance(quantised, dict) and (only := _ONLY_PRECISION.get(str(quantised.get("quant_method")))):
+        return only
     tables = [table for table in (config, config.get("text_config")) if isinstance(table, dict)]
     named = (table.get(key) for table in tables for key in ("dtype", "torch_dtype"))
     return _PRECISIONS.get(str(next(filter(None, named), None)))
@@ -116,6 +122,14 @@ def require_causal(config: dict[str, Any], source: str, policy: FilePolicy) -> N
             f"{source} is not a causal language model (it is a {', '.join(names)}). "
             "Name a decoder-only or encoder-decoder text model, such as openai-community/gpt2."
         )
+
+
+def require_runnable(config_file: Path, policy: FilePolicy, source: str) -> None:
+    """Refuse what transformers could not run here. That imports it, so it is asked only before a download."""
+    if not needs_own_code(read_json(config_file, source), policy, source) and not policy.encoder:
+        from harmony_assets.models.hf import kinds
+
+        kinds.require_runnable(config_file, source, trusted=policy.trust_remote_code)
 
 
 def require_causal_adapter(config: dict[str, Any], source: str) -> None:
@@ -310,7 +324,10 @@ def needed_files(tree: Tree, fetch: Fetch, settings: ModelSettings, source: str)
         names = tree.get(folder, ())
         chosen = small_files(names)
         if CONFIG in names and ADAPTER_CONFIG not in names:
-            require_causal(read_json(fetch(posixpath.join(folder, CONFIG)), source), source, policy)
+            config = fetch(posixpath.join(folder, CONFIG))
+            require_causal(read_json(config, source), source, policy)
+            if has_weights(names):
+                require_runnable(config, policy, source)
         if ADAPTER_CONFIG in names:
             chosen.append(adapter_entry(names, policy, source))
         elif has_weights(names) or (folder == root and not flavour):

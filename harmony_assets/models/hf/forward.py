@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from harmony_assets.models.hf import attention
 from harmony_assets.models.hf.attention import Past, Prefixed
-from harmony_assets.models.hf.devices import execution_device, input_device
+from harmony_assets.models.hf.devices import execution_device, has_bf16_units, input_device
 from harmony_assets.models.hf.encoding import Path
 from harmony_assets.models.hf.packing import Placed, Row
 
@@ -42,6 +42,11 @@ class Head(nn.Module):
         self.captured: list[Tensor] | None = None
         self._block = _CPU_BLOCK if self.device.type == "cpu" else _ACCELERATOR_BLOCK
         self._scratch = torch.empty(0)
+        # Products of 16-bit numbers are exact in fp32, so a GPU's units for them serve if they sum in fp32.
+        self._native = self.device.type == "cuda" and (
+            self.weight.dtype == torch.float16
+            or (self.weight.dtype == torch.bfloat16 and has_bf16_units(self.device))
+        )
         # What models do after their head. One that does something else fails the check at loading.
         self._cap: float | None = getattr(config, "final_logit_softcapping", None)
         multiplier, divisor = (getattr(config, name, None) or 1 for name in ("logit_scale", "logits_scaling"))
@@ -71,8 +76,7 @@ class Head(nn.Module):
         self._scratch = torch.empty(0)
 
     def _project(self, hidden: Tensor) -> Iterator[Tensor]:
-        # Products of bf16 numbers are exact in fp32, so a GPU's bf16 units may be used if they sum in fp32.
-        native = self.device.type == "cuda" and hidden.dtype == self.weight.dtype == torch.bfloat16
+        native = self._native and hidden.dtype == self.weight.dtype
         dtype, summed = (hidden.dtype, (torch.float32,)) if native else (torch.float32, ())
         hidden, lines = hidden.to(self.device, dtype), len(hidden)
         # Kept between calls: faulting in fresh pages for the logits costs a third as much as the product.
@@ -133,12 +137,17 @@ def masked_states(
     `visible` is (rows, tokens, keys) and `positions` is (rows, keys): the cache's, then the tokens'.
     """
     stored = {"use_cache": False} if cache is None else {"use_cache": True, cache_keyword(model): cache}
+    mask, own = _masks(model, visible, positions), positions[:, -tokens.shape[1] :]
+    with attention.replaced(model, cache):
+        return head_inputs(model, head, input_ids=tokens, position_ids=own, attention_mask=mask, **stored)[0]
+
+
+def head_inputs(model: Any, head: Head, **inputs: Any) -> tuple[Tensor, Any]:
+    """Run the model short of its head. Returns what the head would be given, and the model's output."""
     head.captured = []
     try:
-        mask, own = _masks(model, visible, positions), positions[:, -tokens.shape[1] :]
-        with attention.replaced(model, cache):
-            model(input_ids=tokens, position_ids=own, attention_mask=mask, **stored)
-        return head.captured[0]
+        output = model(**inputs)
+        return head.captured[0], output
     finally:
         head.captured = None
 
@@ -191,7 +200,7 @@ class _Counted(Protocol):
     def token_counts(self) -> tuple[int, ...]: ...
 
 
-def wanted_nodes(paths: Sequence[Placed]) -> list[int]:
+def _wanted_nodes(paths: Sequence[Placed]) -> list[int]:
     """The nodes whose output is scored or averaged."""
     return sorted(
         {
@@ -213,14 +222,19 @@ class Totals:
         self._sums: Tensor | None = None
 
     def add(
-        self, paths: Sequence[Placed], states: Tensor, logits: Callable[[Tensor], Iterable[Tensor]]
+        self,
+        paths: Sequence[Placed],
+        states: Callable[[list[int]], Tensor],
+        logits: Callable[[Tensor], Iterable[Tensor]],
     ) -> None:
         """Add the paths' scores and distributions to their items' sums.
 
-        `states` has a line for each of `wanted_nodes(paths)`, and `logits` turns some of those lines into
-        blocks of columns.
+        `states` gives a line for each of some nodes, and `logits` turns lines into blocks of columns. Neither
+        is called before the host has done its part, as they wait for the device.
         """
-        line = {node: index for index, node in enumerate(wanted_nodes(paths))}
+        line = {node: index for index, node in enumerate(_wanted_nodes(paths))}
+        if not line:
+            return
         weights = np.zeros((len(self.log_likelihoods), len(line)), dtype=np.float32)
         height = -(-len(line) // -(-len(line) // self._positions))  # in blocks of equal size
         targets = defaultdict(list)
@@ -232,35 +246,36 @@ class Totals:
             for position, token in placed.path.targets:
                 block, place = divmod(line[nodes[position] + offset], height)
                 targets[block].append((place, token, placed))
-        for block, part in enumerate(states.split(height)):
+        for block, part in enumerate(states(list(line)).split(height)):
             shares = weights[:, block * height : (block + 1) * height]
             items = np.flatnonzero(shares.any(axis=1))
             wanted = [target[:2] for target in targets[block]]
             scores, likeliest, mixture = _reduce(logits(part), wanted, shares[items])
-            if self._sums is None:
-                self._sums = mixture.new_zeros((len(self.log_likelihoods), mixture.shape[1]))
-            self._sums[torch.from_numpy(items)] += mixture
+            if mixture is not None:
+                if self._sums is None:
+                    self._sums = mixture.new_zeros((len(self.log_likelihoods), mixture.shape[1]))
+                self._sums[torch.from_numpy(items)] += mixture
             for score, first, (_, _, placed) in zip(scores, likeliest, targets[block], strict=True):
                 for option in placed.path.options:
                     self.log_likelihoods[placed.item][option] += score
                     self.greedy[placed.item][option] &= first
 
-    def distributions(self) -> NDArray[np.float32]:
-        """Each item's mean distribution: (items, vocabulary)."""
-        assert self._sums is not None, "every item has a path"
+    def distributions(self) -> NDArray[np.float32] | None:
+        """Each item's mean distribution: (items, vocabulary). None if no path had weights."""
+        if self._sums is None:
+            return None
         return (self._sums / self._sums.sum(dim=1, keepdim=True)).cpu().numpy()
 
     def finite(self) -> bool:
-        assert self._sums is not None, "every item has a path"
         scores = np.concatenate(self.log_likelihoods)
-        return bool(np.isfinite(scores).all() and self._sums.sum().isfinite())
+        return bool(np.isfinite(scores).all() and (self._sums is None or self._sums.sum().isfinite()))
 
 
 def _reduce(
     blocks: Iterable[Tensor], targets: list[tuple[int, int]], weights: NDArray[np.float32]
-) -> tuple[list[float], list[bool], Tensor]:
+) -> tuple[list[float], list[bool], Tensor | None]:
     """The log-probabilities of (line, token) targets, whether each is its line's likeliest, and
-    `weights @ softmax(logits)`.
+    `weights @ softmax(logits)` if there are any weights.
 
     Each block is exponentiated in place, against its own maximum, while it is still in the cache.
     The softmax's denominators are folded into the weights at the end.
@@ -280,6 +295,7 @@ def _reduce(
     peak = torch.stack(peaks).amax(dim=0)
     scales = (torch.stack(peaks) - peak).exp()
     norms = (scales * torch.stack(sums)).sum(dim=0)
-    mixtures = [(shares * scale) @ power for scale, power in zip(scales / norms, powers, strict=True)]
+    parts = ((shares * scale) @ power for scale, power in zip(scales / norms, powers, strict=True))
+    mixture = torch.cat(list(parts), dim=1) if len(shares) else None
     behind = picked - peak[lines]
-    return (behind - norms[lines].log()).tolist(), (behind >= 0).tolist(), torch.cat(mixtures, dim=1)
+    return (behind - norms[lines].log()).tolist(), (behind >= 0).tolist(), mixture

@@ -37,7 +37,8 @@ def snapshot(source: str, policy: files.FilePolicy, *, tokenizer: Tokenizer = "r
         cached = _cached(repo, revision)
         if cached and _COMMIT.fullmatch(revision) and _is_complete(cached, needed):
             return cached
-        return _download(repo, revision, cached, needed)
+        runnable = partial(files.require_runnable, policy=policy, source=source)
+        return _download(repo, revision, cached, needed, runnable)
     except (httpx2.HTTPError, OSError, errors.HFValidationError) as error:
         explained = _explain(error, source)
         if isinstance(explained, TransientError) and cached and _is_complete(cached, needed):
@@ -59,14 +60,21 @@ def _is_complete(folder: Path, needed: Needed) -> bool:
         return False
 
 
-def _download(repo: str, revision: str, cached: Path | None, needed: Needed) -> Path:
-    """Ask the hub where the revision points, and fetch the needed files that the cache lacks."""
+def _download(
+    repo: str, revision: str, cached: Path | None, needed: Needed, runnable: Callable[[Path], None]
+) -> Path:
+    """Ask the hub where the revision points, and fetch the needed files that the cache lacks.
+
+    `runnable` is given the config before any weights are fetched, and may refuse the model.
+    """
     # Unlike a download, this request is not retried for minutes when there is no network.
     info = HfApi().model_info(repo, revision=revision, timeout=_TIMEOUT_WITH_COPY if cached else _TIMEOUT)
 
     def fetch(names: list[str]) -> Path:
         if cached and cached.name == info.sha and all((cached / name).is_file() for name in names):
             return cached
+        if files.CONFIG in names and files.has_weights(names):
+            runnable(fetch([files.CONFIG]) / files.CONFIG)
         # By revision, not commit: that records where the branch points, for use offline.
         patterns = [glob.escape(name) for name in names]
         return Path(snapshot_download(repo, revision=revision, allow_patterns=patterns))

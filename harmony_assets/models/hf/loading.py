@@ -1,51 +1,23 @@
 """Load a checkpoint's model, adapter and tokenizer quietly, or say why they cannot be."""
 
 import contextlib
-import warnings
 from collections.abc import Iterator
-from logging import CRITICAL
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import (
-    MODEL_FOR_CAUSAL_LM_MAPPING,
-    MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING,
-    AutoConfig,
-    AutoModelForCausalLM,
-    AutoModelForSeq2SeqLM,
-    AutoTokenizer,
-)
-from transformers.utils import logging
+from transformers import AutoTokenizer
 
 from harmony_assets.errors import HarmonyError
 from harmony_assets.models.base import ModelSettings
+from harmony_assets.models.hf import kinds
 from harmony_assets.models.hf.checkpoints import Checkpoint
-from harmony_assets.models.hf.devices import is_out_of_memory, placement, speed_up
+from harmony_assets.models.hf.devices import DTYPES, is_out_of_memory, placement, speed_up
+from harmony_assets.models.hf.messages import cause_of
+from harmony_assets.models.hf.messages import quiet as quiet
 from harmony_assets.text import some
 
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-_KINDS: dict[bool, tuple[Any, Any]] = {  # by whether it has an encoder
-    False: (AutoModelForCausalLM, MODEL_FOR_CAUSAL_LM_MAPPING),
-    True: (AutoModelForSeq2SeqLM, MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING),
-}
 _DEFAULT_LENGTH = 2048  # lm-eval's, for a model that states none
-
-
-@contextlib.contextmanager
-def quiet() -> Iterator[None]:
-    """Silence transformers for a while, then put the caller's settings back."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity(CRITICAL)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            logging.disable_progress_bar()
-            yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            with warnings.catch_warnings(action="ignore"):
-                logging.enable_progress_bar()
 
 
 def load_tokenizer(checkpoint: Checkpoint, settings: ModelSettings) -> Any:
@@ -73,20 +45,22 @@ def safe_options(checkpoint: Checkpoint, settings: ModelSettings) -> dict[str, A
 def load_model(checkpoint: Checkpoint, settings: ModelSettings, device: str) -> Any:
     """The model on its device, with its adapter, ready for inference."""
     precision = settings.precision or "fp32"
-    if precision not in _DTYPES:
+    if precision not in DTYPES:
         raise HarmonyError(f'There is no precision "{precision}" to load in. Choose fp32, bf16 or fp16.')
     safe = safe_options(checkpoint, settings)
     trust = safe["trust_remote_code"]
     with explained(checkpoint, "model"):
-        config = AutoConfig.from_pretrained(checkpoint.folder, local_files_only=True, trust_remote_code=trust)
-        loader, known = _KINDS[bool(config.is_encoder_decoder)]
-        if not trust and type(config) not in known:
-            raise not_causal(checkpoint)
+        config = kinds.read_config(checkpoint.folder, checkpoint.source, own_code=trust)
+        loader = kinds.auto_class(config, checkpoint.source, own_code=trust)
+        kinds.fit_quantisation(
+            config, checkpoint.source, trusted=settings.trust_remote_code, precision=precision
+        )
         # The default attention cannot soft-cap: by version it raises, or skips the cap in silence.
         capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
         loaded: Any = loader.from_pretrained(
             checkpoint.folder,
-            dtype=_DTYPES[precision],
+            config=config,
+            dtype=DTYPES[precision],
             attn_implementation="eager" if capped else None,
             ignore_mismatched_sizes=True,  # so that they are reported below, by name
             output_loading_info=True,
@@ -113,13 +87,6 @@ def context_length(model: Any, tokenizer: Any, settings: ModelSettings) -> int:
     return min(settings.max_length, stated or settings.max_length)
 
 
-def not_causal(checkpoint: Checkpoint) -> HarmonyError:
-    return HarmonyError(
-        f"{checkpoint.source} ({checkpoint.architecture}) is not a causal language model. "
-        "Name a decoder-only or encoder-decoder text model, such as openai-community/gpt2."
-    )
-
-
 def _require_all_weights(report: dict[str, Any], checkpoint: Checkpoint) -> None:
     random = sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
     if random:
@@ -142,9 +109,8 @@ def explained(checkpoint: Checkpoint, part: str) -> Iterator[None]:
                 f"{checkpoint.source}: the {part} needs its own Python code to load. Read that code, "
                 "and pass --trust-remote-code if you are willing to run it."
             ) from error
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
         raise HarmonyError(
-            f"{checkpoint.source}: the {part} could not be loaded: {cause}. "
+            f"{checkpoint.source}: the {part} could not be loaded: {cause_of(error)}. "
             "Check that the files are whole, and that the installed transformers can load them."
         ) from error
 

@@ -20,7 +20,7 @@ from harmony_assets.models.hf.encoding import EncodedItem, Path, shared_length
 ROW_TOKENS = 384  # where attention costs the square of a row's length, whatever the mask
 FEWEST_TOKENS = 16  # a smaller batch saves no memory
 MAX_BATCH_ITEMS = 256  # each holds a distribution, even if it adds no token
-_WRITING = 6  # times `batch_tokens`: the keys that a batch of open-ended items may come to hold
+KEYS_HELD = 6  # times `batch_tokens`: the keys that a batch may come to hold
 
 Item = TypeVar("Item")
 
@@ -97,16 +97,16 @@ def pack(items: Iterable[EncodedItem], size: int) -> list[Row]:
 
 
 def batches(
-    items: Iterable[EncodedItem], batch_tokens: int, size: int, *, copied: bool
+    items: Iterable[EncodedItem], batch_tokens: int, size: int, held: Callable[[EncodedItem], int]
 ) -> Iterator[list[EncodedItem]]:
     """Consecutive items with one prefix, that fill about `batch_tokens` once packed in rows of `size`.
 
     A batch depends on nothing before its first item, so a resumed pass makes the same batches.
-    `copied` says that each response needs its own copy of the prefix's keys.
+    `held` gives the tokens whose keys an open-ended item holds for itself.
     """
     for (_, writes), alike in groupby(items, lambda item: (item.prefix, item.generation is not None)):
         if writes:
-            yield from _writing_batches(alike, batch_tokens, copied)
+            yield from _writing_batches(alike, batch_tokens, held)
         else:
             yield from _scoring_batches(alike, batch_tokens, size)
 
@@ -129,15 +129,15 @@ def filled(
 
 
 def _writing_batches(
-    items: Iterable[EncodedItem], batch_tokens: int, copied: bool
+    items: Iterable[EncodedItem], batch_tokens: int, held: Callable[[EncodedItem], int]
 ) -> Iterator[list[EncodedItem]]:
     """Batches of open-ended items, in which every item takes the room of the longest."""
     batch: list[EncodedItem] = []
     widest = 0
     for item in items:
-        width = item.reach - (0 if copied else len(item.prefix))
+        width = held(item)
         widest = max(widest, width)
-        if batch and ((len(batch) + 1) * widest > _WRITING * batch_tokens or len(batch) == MAX_BATCH_ITEMS):
+        if batch and ((len(batch) + 1) * widest > KEYS_HELD * batch_tokens or len(batch) == MAX_BATCH_ITEMS):
             yield batch
             batch, widest = [], width
         batch.append(item)
@@ -179,11 +179,12 @@ def end_to_end(stack: list[Row]) -> list[Placed]:
     ]
 
 
-def stacks(rows: list[Row], batch_tokens: int) -> Iterator[list[Row]]:
-    """Rows of like length, to be padded and run together."""
+def stacks(rows: list[Row], batch_tokens: int, most: int | None = None) -> Iterator[list[Row]]:
+    """Rows of like length, to be padded and run together: at `most` so many."""
     stack: list[Row] = []
     for row in sorted(rows, key=len, reverse=True):
-        if stack and (len(stack) * len(stack[0]) >= batch_tokens or len(row) < 0.75 * len(stack[0])):
+        width = len(stack[0]) if stack else 0
+        if stack and (len(stack) * width >= batch_tokens or len(row) < 0.75 * width or len(stack) == most):
             yield stack
             stack = []
         stack.append(row)

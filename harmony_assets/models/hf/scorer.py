@@ -2,8 +2,9 @@
 
 import contextlib
 import gc
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -15,13 +16,12 @@ from harmony_assets.errors import HarmonyError, TransientError
 from harmony_assets.models.base import (
     TOP_TOKENS,
     Batch,
-    ItemOutput,
     LoadedModel,
     ModelSettings,
     Option,
     Prompt,
 )
-from harmony_assets.models.hf import causal, loading
+from harmony_assets.models.hf import checks, kinds, loading
 from harmony_assets.models.hf.causal import CausalPass
 from harmony_assets.models.hf.chat import Chat
 from harmony_assets.models.hf.checkpoints import Checkpoint
@@ -37,6 +37,10 @@ from harmony_assets.models.hf.encoding import Tokeniser, unknown_token
 from harmony_assets.models.hf.forward import plain_logits
 from harmony_assets.models.hf.seq2seq import Seq2SeqPass
 
+_AFTER_NAN = {
+    "bf16": "Its training may have diverged: check the weights, or try --precision fp32.",
+    "fp16": "It has probably overflowed fp16, which ends at 65,504. Give --precision bf16 or fp32.",
+}
 _MOST_TOKENS = 256  # the last of a long text: each takes a row as wide as the vocabulary
 _ROWS = 4  # few enough to stay in a processor's cache
 
@@ -44,14 +48,25 @@ _ROWS = 4  # few enough to stay in a processor's cache
 class _Pass(Protocol):
     """What differs between kinds of model. Its items have an `item_id`, and its outputs no top tokens."""
 
-    fallback_reason: str | None
+    @property
+    def fallback_reason(self) -> str | None: ...
 
-    def batches(self, prompts: Iterable[Prompt]) -> Iterator[list[Any]]: ...
+    def encode(self, prompt: Prompt) -> Any:
+        """The prompt as an item. It does not use the model, so another thread may call it."""
+
+    def batches(self, items: Iterable[Any], *, distributions: bool) -> Iterator[list[Any]]: ...
 
     def compute(self, items: list[Any]) -> Batch: ...
 
     def shrink(self) -> bool:
         """Halve the batches from now on. False if they were as small as they can usefully be."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Prepared(Prompt):
+    """A prompt, with the item that a pass has made of it."""
+
+    item: Any
 
 
 class Scorer(LoadedModel):
@@ -61,6 +76,7 @@ class Scorer(LoadedModel):
         self.device = str(input_device(model))
         self.max_length = loading.context_length(model, tokenizer, settings)
         self._name, self._model, self._tokenizer = name, model, tokenizer
+        self._precision = settings.precision
         self._chat = Chat(name, tokenizer)
         self._spelt: dict[int, str] = {}
         batch_tokens = settings.batch_tokens or default_batch_tokens(model)
@@ -75,6 +91,13 @@ class Scorer(LoadedModel):
     def peak_device_bytes(self) -> int:
         return torch.cuda.max_memory_allocated(self.device) if self.device.startswith("cuda") else 0
 
+    def prepare(self, prompts: Sequence[Prompt]) -> Sequence[Prompt]:
+        prepared: list[Prompt] = []
+        with contextlib.suppress(HarmonyError):  # `run` raises it again, after the batches before it
+            for prompt in prompts:
+                prepared.append(_Prepared(**vars(prompt), item=self._encode(prompt)))
+        return [*prepared, *prompts[len(prepared) :]]
+
     def run(self, prompts: Sequence[Prompt], *, distributions: bool = True) -> Iterator[Batch]:
         """Score the prompts in order. Starting again from a batch's first item gives the same bits.
 
@@ -82,18 +105,23 @@ class Scorer(LoadedModel):
         """
         if self.device.startswith("cuda"):
             torch.cuda.reset_peak_memory_stats(self.device)
-        done, batches = 0, self._batches(prompts)
+        done, batches = 0, self._batches(prompts, distributions)
         while done < len(prompts):
-            with _running(self._name):
+            with _running(self._name, self._precision):
                 if (batch := self._next(batches)) is None:
                     gc.collect()
-                    batches = self._batches(prompts[done:])
+                    batches = self._batches(prompts[done:], distributions)
                     continue
             done += len(batch.items)
-            yield batch if distributions else replace(batch, distributions=None)
+            yield batch
 
-    def _batches(self, prompts: Sequence[Prompt]) -> Iterator[list[Any]]:
-        return self._pass.batches(self._chat.apply(_checked(prompt)) for prompt in prompts)
+    def _encode(self, prompt: Prompt) -> Any:
+        if isinstance(prompt, _Prepared):
+            return prompt.item
+        return self._pass.encode(self._chat.apply(_checked(prompt)))
+
+    def _batches(self, prompts: Sequence[Prompt], distributions: bool) -> Iterator[list[Any]]:
+        return self._pass.batches(map(self._encode, prompts), distributions=distributions)
 
     def _next(self, batches: Iterator[list[Any]]) -> Batch | None:
         """Compute the next batch. None if it did not fit in memory, and batches have been made smaller."""
@@ -104,29 +132,33 @@ class Scorer(LoadedModel):
             if isinstance(error, HarmonyError) or not (is_out_of_memory(error) and self._pass.shrink()):
                 raise
             return None
-        assert batch.distributions is not None
-        ids = [item.item_id for item in items]
-        return replace(batch, items=tuple(map(self._describe, ids, batch.items, batch.distributions)))
+        return self._described(batch, [item.item_id for item in items])
 
     def token_scores(self, item_id: str, text: Option) -> NDArray[np.float32]:
         """The text's standardised scores. An encoder-decoder does not predict its input, and has none."""
         if self._model.config.is_encoder_decoder:
             return np.empty(0, np.float32)
-        with _running(self._name):
+        with _running(self._name, self._precision):
             tokeniser = Tokeniser(self._tokenizer)
             return standardised_scores(self._name, self._model, tokeniser, self.max_length, item_id, text)
 
-    def _describe(self, item_id: str, output: ItemOutput, distribution: NDArray[np.float32]) -> ItemOutput:
-        """Add the distribution's likeliest tokens to an output, after checking that all of it is finite."""
-        scores = output.log_likelihoods + output.unconditional
-        if not (np.isfinite(scores).all() and np.isfinite(distribution).all()):
-            raise NotFiniteError(item_id)
-        top = torch.from_numpy(distribution).topk(min(TOP_TOKENS, len(distribution)))
-        return replace(
-            output,
-            top_tokens=tuple(map(self._spell, top.indices.tolist())),
-            top_probabilities=tuple(top.values.tolist()),
+    def _described(self, batch: Batch, ids: list[str]) -> Batch:
+        """The batch with each distribution's likeliest tokens, after checking that all of it is finite."""
+        rows = None if batch.distributions is None else torch.from_numpy(batch.distributions)
+        sums = [0.0] * len(ids) if rows is None else rows.sum(dim=1).tolist()
+        for item_id, output, total in zip(ids, batch.items, sums, strict=True):
+            if not all(map(math.isfinite, (*output.log_likelihoods, *output.unconditional, total))):
+                raise NotFiniteError(item_id)
+        if rows is None:
+            return batch
+        top = rows.topk(min(TOP_TOKENS, rows.shape[1]))
+        outputs = (
+            replace(output, top_tokens=tuple(map(self._spell, tokens)), top_probabilities=tuple(values))
+            for output, tokens, values in zip(
+                batch.items, top.indices.tolist(), top.values.tolist(), strict=True
+            )
         )
+        return replace(batch, items=tuple(outputs))
 
     def _spell(self, token: int) -> str:
         if token not in self._spelt:  # a head is often padded past the tokenizer's vocabulary
@@ -144,12 +176,12 @@ def load_scorer(checkpoint: Checkpoint, settings: ModelSettings) -> Scorer:
     if settings.batch_tokens is not None and settings.batch_tokens < 1:
         raise HarmonyError(f"A batch of {settings.batch_tokens} tokens holds nothing. Give 1 or more.")
     device = choose_device(settings.device)
-    with _running(checkpoint.source), checkpoint.hold():
+    with _running(checkpoint.source, settings.precision), checkpoint.hold():
         tokenizer = loading.load_tokenizer(checkpoint, settings)
         model = loading.load_model(checkpoint, settings, device)
         with loading.explained(checkpoint, "model"):  # its first forward pass
-            if not model.config.is_encoder_decoder and causal.looks_ahead(model):
-                raise loading.not_causal(checkpoint)
+            if not model.config.is_encoder_decoder and checks.looks_ahead(model):
+                raise kinds.not_causal(checkpoint.source, checkpoint.architecture)
         return Scorer(checkpoint.source, model, tokenizer, settings)
 
 
@@ -166,21 +198,20 @@ def _checked(prompt: Prompt) -> Prompt:
 
 
 @contextlib.contextmanager
-def _running(name: str) -> Iterator[None]:
+def _running(name: str, precision: str | None) -> Iterator[None]:
     """Set torch up for inference, and turn NaN and a lack of memory into messages."""
     try:
         with loading.quiet(), torch.no_grad(), exact_products():
             yield
     except NotFiniteError as error:
-        raise HarmonyError(
-            f"{name} gave NaN or an infinite score on item {error}. "
-            "Its training may have diverged: check the weights, or try fp32 if you used bf16."
-        ) from None
+        advice = _AFTER_NAN.get(precision or "fp32", "Its training may have diverged: check the weights.")
+        raise HarmonyError(f"{name} gave NaN or an infinite score on item {error}. {advice}") from None
     except Exception as error:
         if isinstance(error, HarmonyError) or not is_out_of_memory(error):
             raise
+        halve = "" if precision in ("bf16", "fp16") else "--precision bf16, "
         raise TransientError(
-            f"{name} ran out of memory. Free some, or use --precision bf16, a lower --max-length, "
+            f"{name} ran out of memory. Free some, or use {halve}a lower --max-length, "
             "or --device-map auto to spread it over several devices."
         ) from error
 

@@ -13,7 +13,7 @@ from harmony_assets.models.base import Batch, Generation, ItemOutput, Prompt
 from harmony_assets.models.hf.decoding import Response, Stopping, add_tokens
 from harmony_assets.models.hf.devices import input_device
 from harmony_assets.models.hf.encoding import Path, Tokeniser, unknown_token
-from harmony_assets.models.hf.forward import Totals, cache_keyword, install_head, wanted_nodes
+from harmony_assets.models.hf.forward import Totals, cache_keyword, install_head
 from harmony_assets.models.hf.packing import FEWEST_TOKENS, Placed, filled
 
 Source = tuple[int, ...]  # the encoder's tokens
@@ -138,8 +138,10 @@ class Seq2SeqPass:
         self._embeddings: int = model.get_input_embeddings().weight.shape[0]
         install_head(model)
 
-    def batches(self, prompts: Iterable[Prompt]) -> Iterator[list[Seq2SeqItem]]:
-        items, most = map(self._encode, prompts), _CHUNKS * self._batch_tokens
+    def batches(self, items: Iterable[Seq2SeqItem], *, distributions: bool) -> Iterator[list[Seq2SeqItem]]:
+        if not distributions:
+            items = (replace(item, paths=item.paths[1:]) for item in items)  # the first is its reading
+        most = _CHUNKS * self._batch_tokens
         return filled(items, lambda item: sum(map(len, _sources([item]))), most, _MAX_ITEMS)
 
     def shrink(self) -> bool:
@@ -175,7 +177,7 @@ class Seq2SeqPass:
         )
         return Batch(tuple(outputs), totals.distributions(), tokens)
 
-    def _encode(self, prompt: Prompt) -> Seq2SeqItem:
+    def encode(self, prompt: Prompt) -> Seq2SeqItem:
         item = self._encoder.encode(prompt)
         said = (token for _, path in item.paths for token in (*path.tokens, *dict(path.targets).values()))
         if (highest := max(*said, *map(max, _sources([item])))) >= self._embeddings:
@@ -204,7 +206,7 @@ class Seq2SeqPass:
             logits = self._decode(read, mask, tokens, use_cache=False).logits
             for (index, _, path), lines in zip(chosen, logits, strict=True):
                 placed = Placed(index, path, list(range(len(path.tokens))))
-                totals.add([placed], lines[wanted_nodes([placed])].float(), lambda part: [part])
+                totals.add([placed], lines.__getitem__, lambda part: [part.float()])
                 totals.tokens += len(path.tokens)
         return totals
 
@@ -247,7 +249,8 @@ def _chunks(lengths: list[int], tokens: int) -> Iterator[list[int]]:
             yield chunk
             chunk = []
         chunk.append(index)
-    yield chunk
+    if chunk:
+        yield chunk
 
 
 def _padded(sequences: list[Tensor]) -> tuple[Tensor, Tensor]:

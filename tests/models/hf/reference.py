@@ -5,8 +5,9 @@ import shutil
 import numpy as np
 import pytest
 import torch
+import transformers
 from safetensors.torch import load_file, save_file
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 
 from harmony_assets.models.base import Generation, ModelSettings, Option, Prompt
 from harmony_assets.models.hf.checkpoints import locate
@@ -57,7 +58,8 @@ def collect(scorer, prompts):
 
 class Reference:
     def __init__(self, folder):
-        self.model = AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager").eval()
+        kind = getattr(transformers, AutoConfig.from_pretrained(folder).architectures[0])
+        self.model = kind.from_pretrained(folder, attn_implementation="eager").eval()
         self.tokenizer = AutoTokenizer.from_pretrained(folder)
 
     def log_probabilities(self, tokens):

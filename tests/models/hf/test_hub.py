@@ -172,6 +172,54 @@ def test_pickled_weights_are_refused_before_they_are_fetched(hub, find):
     assert hub.fetched == {"config.json"}
 
 
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"model_type": "bert", "architectures": ["BertModel"]}, "not a causal"),
+        ({"model_type": "modernbert"}, "not a causal"),
+        ({"model_type": "t5", "architectures": ["T5EncoderModel"]}, "not a causal"),
+        ({"model_type": "gemma3_text", "use_bidirectional_attention": True}, "not a causal"),
+        ({"model_type": "llama", "architectures": ["LlamaModel"]}, "not a causal"),
+        ({"model_type": "llama", "architectures": ["LlamaForSequenceClassification"]}, "not a causal"),
+        ({"model_type": "whisper", "architectures": ["WhisperForConditionalGeneration"]}, "not a causal"),
+        ({"model_type": "wav2vec2"}, "not a causal"),
+        ({"model_type": "clip"}, "not a causal"),
+        ({"model_type": "blip"}, "not a causal"),
+        ({"model_type": "homemade"}, r"architecture \(homemade\).*Upgrade transformers"),
+        ({"model_type": "homemade", "auto_map": {"AutoConfig": "own.Config"}}, "--trust-remote-code"),
+        ({"model_type": "llama", "hidden_size": "wide"}, "config.json could not be loaded"),
+        ({"model_type": "llama", "quantization_config": {"quant_method": "aqlm"}}, "aqlm.*cannot be loaded"),
+        ({"model_type": "llama", "quantization_config": {"quant_method": "exl3"}}, "does not know"),
+        ({"model_type": "llama", "quantization_config": {"quant_method": "eetq"}}, "--trust-remote-code"),
+        (
+            {"model_type": "llama", "quantization": {"bits": 4}, "quantization_config": {"bits": 4}},
+            "quantised",
+        ),
+    ],
+)
+@pytest.mark.parametrize("sharded", [False, True])
+def test_what_cannot_be_run_is_refused_before_its_weights_are_fetched(hub, find, config, message, sharded):
+    (hub.folder / "config.json").write_text(json.dumps(config))
+    if sharded:
+        (hub.folder / "model.safetensors").rename(hub.folder / "1.safetensors")
+        (hub.folder / "model.safetensors.index.json").write_text('{"weight_map": {"all": "1.safetensors"}}')
+    with pytest.raises(HarmonyError, match=message) as raised:
+        find("org/tiny")
+    assert not isinstance(raised.value, TransientError)
+    assert hub.fetched <= {"config.json", "model.safetensors.index.json"}
+
+
+@pytest.mark.parametrize("architecture", ["mistral3", "qwen3_vl", "qwen3_5", "gemma4_text", "t5", "bart"])
+def test_what_can_be_run_is_fetched(hub, find, tiny, architecture):
+    hub.folder = tiny(architecture)
+    assert find("org/tiny").architecture == architecture
+
+
+def test_an_encoder_is_fetched_to_embed_text(hub, tmp_path):
+    (hub.folder / "config.json").write_text('{"model_type": "bert", "architectures": ["BertModel"]}')
+    assert locate("org/tiny", ModelSettings(), tmp_path, encoder=True).architecture == "bert"
+
+
 def test_an_adapter_may_be_on_the_hub_and_so_may_its_base(hub, find, tiny, tmp_path):
     tiny_adapter(tmp_path / "adapter", tiny())
     expected, config = find(tmp_path / "adapter").id, tmp_path / "adapter" / "adapter_config.json"

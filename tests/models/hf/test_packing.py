@@ -36,4 +36,4 @@ def test_each_token_sees_exactly_its_own_sequence_and_no_prefix_is_stored_twice(
 @pytest.mark.parametrize("size", [1, 30, 100, 5000])
 def test_batches_hold_every_item_once_in_order(size):
     items = random_items(size)
-    assert [item for batch in batches(items, size, size, copied=False) for item in batch] == items
+    assert [item for batch in batches(items, size, size, lambda item: item.reach) for item in batch] == items

@@ -13,13 +13,14 @@ from tests.models.hf.reference import (
     PROMPTS,
     Reference,
     ask,
+    ask_openly,
     assert_matches_reference,
     assert_resumes,
     collect,
     edit_weights,
     scorer_for,
 )
-from tests.tiny_models import PACKABLE, UNPACKABLE, tiny_checkpoint
+from tests.tiny_models import PACKABLE, tiny_checkpoint
 
 
 @pytest.mark.parametrize("architecture", PACKABLE)
@@ -42,7 +43,7 @@ def test_padded_rows_and_blocks_of_logits_change_nothing(tiny, architecture, mon
     assert_matches_reference(tiny(architecture), [one], prompts)
 
 
-@pytest.mark.parametrize("architecture", UNPACKABLE)
+@pytest.mark.parametrize("architecture", ["bloom", "mamba"])
 def test_alibi_and_state_space_models_fall_back_and_say_so(tiny, architecture):
     one = scorer_for(tiny(architecture))
     assert "position ids" in one.fallback_reason
@@ -78,9 +79,10 @@ def test_a_long_item_does_not_switch_its_neighbours_rope_frequencies(tmp_path):
     assert_matches_reference(folder, [scorer_for(folder)], [PROMPTS[0], ask("ice 1 " * 40, ["yes", "no"])])
 
 
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
 @pytest.mark.parametrize("architecture", ["llama", "gemma2", "gpt2"])
-def test_bf16_is_packed_and_close_to_fp32(tiny, architecture):
-    half = scorer_for(tiny(architecture), precision="bf16")
+def test_half_precision_is_packed_and_close_to_fp32(tiny, architecture, precision):
+    half = scorer_for(tiny(architecture), precision=precision)
     items, distributions = collect(half, PROMPTS)
     exact_items, exact = collect(scorer_for(tiny(architecture)), PROMPTS)
     assert half.fallback_reason is None
@@ -89,6 +91,19 @@ def test_bf16_is_packed_and_close_to_fp32(tiny, architecture):
     assert 0 < np.abs(distributions - exact).sum(axis=1).max() < 0.05
     for item, other in zip(items, exact_items, strict=True):
         assert item.log_likelihoods == pytest.approx(other.log_likelihoods, rel=0.02)
+
+
+@pytest.mark.parametrize("distributions", [False, True])
+@pytest.mark.parametrize("prompt", [PROMPTS[0], ask_openly("Who?")])
+def test_an_overflow_of_fp16_names_the_precisions_that_work(tiny, tmp_path, prompt, distributions):
+    def enlarge(weights):
+        for name in ("up", "down"):
+            weights[f"model.layers.0.mlp.{name}_proj.weight"] *= 1000
+
+    folder = edit_weights(tiny(), tmp_path / "m", enlarge)
+    with pytest.raises(HarmonyError, match=r"item item\..*overflowed fp16.*--precision bf16 or fp32"):
+        list(scorer_for(folder, precision="fp16").run([prompt], distributions=distributions))
+    assert list(scorer_for(folder, precision="bf16").run([prompt], distributions=distributions))
 
 
 def test_resuming_at_any_batch_gives_the_same_bits(tiny):
