@@ -2,6 +2,7 @@
 
 import json
 
+from harmony_assets.models.base import PRECISIONS
 from harmony_assets.store.results import ScoredPair
 
 
@@ -31,8 +32,11 @@ def mismatch(first: ScoredPair, second: ScoredPair) -> str | None:
     for aspect, (identity, shown) in conditions(first).items():
         if identity != theirs[aspect][0]:
             detail = f" ({shown} and {theirs[aspect][1]})" if shown != theirs[aspect][1] else ""
+            way_out = "Score both the same way."
+            if aspect == "precisions" and first.precision in PRECISIONS and second.precision in PRECISIONS:
+                way_out = f"Score both with --precision {first.precision}."
             return (
                 f"{first.model} and {second.model} were scored on {first.benchmark} with different "
-                f"{aspect}{detail}.\nScore both the same way."
+                f"{aspect}{detail}.\n{way_out}"
             )
     return None

@@ -29,7 +29,8 @@ shown AS (
     JOIN internal.passes ON passes.id = results.pass_id
     WHERE model IN (SELECT name FROM related)
 )
-SELECT name AS model, id, item_set_id, "precision", device, rank IS NOT NULL AS member,
+SELECT name AS model, id, item_set_id, "precision", rank IS NOT NULL AS member,
+    device IS DISTINCT FROM 'cpu' OR peak_device_bytes IS NOT NULL AS on_gpu,
     EXISTS (FROM shown WHERE shown.model = name AND pass_id = id) AS current
 FROM related JOIN internal.passes USING (checkpoint_id)
 WHERE written_id IS NULL AND list_contains($3, "precision")
@@ -45,8 +46,8 @@ class _Stored:
     id: str
     item_set_id: str
     precision: Precision
-    device: str | None
     member: bool  # its model is one of a watched run's checkpoints, and not only its baseline
+    on_gpu: bool  # at least in part
     current: bool  # a pair's result is made from it
 
 
@@ -59,18 +60,20 @@ def pass_precision(session: Session, model: Model, records: Callable[[str], Sequ
     with session.store.read() as db:
         stored = [_Stored(**row) for row in fetch(db, _STORED, model.name, model.checkpoint_id, PRECISIONS)]
     own = [one for one in stored if one.model == model.name and one.id in wanted]
-    others = [one for one in stored if one.model != model.name]
     items = next(iter(wanted.values())).item_set_id
-    beside = [one for one in others if one.item_set_id == items]
+    beside = [one for one in stored if one.model != model.name and one.item_set_id == items]
     if any(one.member for one in beside):  # the run decides, also for its baseline
-        return _commonest([one for one in stored if one.member and (one in own or one in beside)])
-    if asked:
-        kept = [one for one in own if one.precision == (model.precision or "fp32")]
-    else:  # on the CPU, half precision is used only while it is asked for
-        kept = [one for one in own if one.precision == "fp32" or one.device != "cpu"]
-    if votes := kept or beside or others:
-        return _commonest(votes)
-    return _on_device(session, model)
+        voting = {*own, *beside}
+        return _commonest([one for one in stored if one.member and one in voting])
+
+    def lasts(one: _Stored) -> bool:
+        if asked:
+            return one.precision == (model.precision or "fp32")
+        return one.precision == "fp32" or one.on_gpu  # on the CPU, half precision is only by request
+
+    elsewhere = [one for one in stored if one.model != model.name or (one.member and lasts(one))]
+    votes = list(filter(lasts, own)) or beside or elsewhere  # a run's new benchmark follows its others
+    return _commonest(votes) if votes else _on_device(session, model)
 
 
 def _commonest(passes: list[_Stored]) -> Precision:

@@ -75,3 +75,11 @@ def dawdle(scorer, prompts):
     began, scorer.served = time.time(), getattr(scorer, "served", 0) + 1
     time.sleep(0.1)
     yield os.getpid(), began, time.time(), scorer.served
+
+
+def pretend_to_have_a_gpu(pretending):
+    """Make a worker say that its device has bf16, or stop."""
+    from harmony_assets.models.hf import Transformers
+
+    Transformers.honest = getattr(Transformers, "honest", Transformers.precisions)
+    Transformers.precisions = (lambda _: ["fp32", "bf16"]) if pretending else Transformers.honest

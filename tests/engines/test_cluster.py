@@ -16,8 +16,9 @@ from harmony_assets.pipeline.plan import plan_pair
 from harmony_assets.pipeline.request import register
 from harmony_assets.pipeline.session import Session
 from harmony_assets.store import passes
-from tests.engines.clusters import LocalCluster, dawdle, tasks_run, until
+from tests.engines.clusters import LocalCluster, dawdle, pretend_to_have_a_gpu, tasks_run, until
 from tests.servers import free_port
+from tests.tiny_models import tiny_checkpoint
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +55,18 @@ def local(tmp_path_factory, tiny, long_quiz):
     session, (plan,) = begin(tmp_path_factory.mktemp("local"), None, [tiny], long_quiz)
     inference.run_passes(session, plan)
     return outputs(session, plan)
+
+
+def test_a_new_pairs_precision_is_asked_of_a_workers_device(cluster, client, tmp_path, quiz):
+    half = tiny_checkpoint(tmp_path / "half", dtype="bfloat16")
+    assert begin(tmp_path / "cpu", cluster.address, [half], quiz)[1][0].own.record.precision == "fp32"
+    client.run(pretend_to_have_a_gpu, True)
+    try:
+        session, (plan,) = begin(tmp_path / "gpu", cluster.address, [half], quiz)
+    finally:
+        client.run(pretend_to_have_a_gpu, False)
+    inference.run_passes(session, plan)
+    assert passes.find_pass(session.store, plan.own.id).precision == "bf16"
 
 
 def test_the_workers_share_a_pass_and_give_the_bits_of_a_local_one(

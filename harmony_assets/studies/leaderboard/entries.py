@@ -3,6 +3,7 @@
 Only results that were scored alike share a column. What is left out is recorded, with the reason.
 """
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -35,6 +36,7 @@ from harmony_assets.text import some
 
 ITEMS = "items or answers"
 NEARLY_ALL = 0.99  # of each result's items: so few are dropped without being asked to
+_OTHER_PRECISION = re.compile(r"other precisions \((?:fp32|bf16|fp16), not (fp32|bf16|fp16)\)")
 ItemSets = Mapping[str, ItemColumns]
 PublishedResult = list[Score]  # a model's score on a benchmark, or its subtasks' scores, or both
 
@@ -67,7 +69,10 @@ class Entries:
         if allowed:
             self.notes += mismatch_note(benchmark, reasons)
             return set()
-        self.leave_out(benchmark, reasons, "--allow-mismatch ranks them all the same.")
+        way_out = "--allow-mismatch ranks them all the same."
+        if usual := _OTHER_PRECISION.search(" ".join(reasons.values())):
+            way_out += f" Or score them with --precision {usual[1]}."
+        self.leave_out(benchmark, reasons, way_out)
         return set(reasons)
 
 
