@@ -18,6 +18,7 @@ from sqlalchemy.exc import DBAPIError
 
 from harmony_assets.defs.analyses import audit_assets, study_assets
 from harmony_assets.defs.assets import pair_assets
+from harmony_assets.defs.event_log import OpenEventLog
 from harmony_assets.defs.inputs import io_manager
 from harmony_assets.defs.placement import MERGED, WORKSPACE_TAG, Host, Placement, partition_key
 from harmony_assets.errors import HarmonyError
@@ -43,10 +44,7 @@ def open_instance(workspace: Workspace) -> dg.DagsterInstance:
             if not (home / "dagster.yaml").exists():
                 with atomic_write(home / "dagster.yaml") as draft:
                     draft.write_bytes(_CONFIG.read_bytes())
-            reference = InstanceRef.from_dir(str(home), overrides={"compute_logs": _NO_CAPTURE})
-            if reference.storage_data and reference.storage_data.config_dict == {"base_dir": str(home)}:
-                _create_databases(home)
-            instance = dg.DagsterInstance.from_ref(reference)
+            instance = dg.DagsterInstance.from_ref(_reference(home))
             instance.get_runs(limit=1)  # storage is created on first use
     except Exception as error:  # each kind of storage has its own
         raise HarmonyError(
@@ -56,6 +54,19 @@ def open_instance(workspace: Workspace) -> dg.DagsterInstance:
     finally:
         logging.disable(silenced)
     return instance
+
+
+def _reference(home: Path) -> InstanceRef:
+    """The home's settings, as a command uses them. Storage that its dagster.yaml chose is left as it is."""
+    overrides: dict[str, object] = {"compute_logs": _NO_CAPTURE}
+    usual = InstanceRef.from_dir(str(home), overrides=overrides)
+    if not (usual.storage_data and usual.storage_data.config_dict == {"base_dir": str(home)}):
+        return usual
+    _create_databases(home)
+    assert usual.event_storage_data, "Dagster's SQLite storage has an event log"
+    kept_open = {"module": OpenEventLog.__module__, "class": OpenEventLog.__name__}
+    overrides["event_log_storage"] = kept_open | {"config": usual.event_storage_data.config_dict}
+    return InstanceRef.from_dir(str(home), overrides=overrides)
 
 
 def _create_databases(home: Path) -> None:
