@@ -1,6 +1,8 @@
 """The entry point: which commands there are, and how an error ends one."""
 
+import atexit
 import errno
+import gc
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -113,9 +115,17 @@ def _root(
         )
 
 
+def _collect_seldom() -> None:
+    """Spare the garbage collector its searches of the libraries' objects, a quarter of a short command."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command: by default, the one on this process's command line."""
     switch_off_telemetry()
+    if arguments is None:
+        _collect_seldom()
     try:
         with explaining_full_disk(Workspace.find().home):
             app(arguments, prog_name="harmony")
