@@ -77,12 +77,12 @@ def run_pass(
 ) -> bool:
     """Carry a pass on from where it stopped, and say whether anything was left.
 
-    With `distributions`, also make those that are missing, if the model gives any.
+    With `distributions`, also make those that are missing, if the model gives any. Without, it is faster.
     `derived` names an audit's pass or a further sample's, which gives no distributions.
     """
     store, n = session.store, len(benchmark.items)
     arrays = store.arrays.distributions(work.id)
-    has_distributions = not derived and "distributions" in work.capabilities
+    has_distributions = distributions and "distributions" in work.capabilities
 
     def prompt_at(position: int) -> Prompt:
         prompt = benchmark.protocol.render(benchmark.items[position])
@@ -90,10 +90,9 @@ def run_pass(
 
     with store.lock(f"pass-{work.id}"), store.arrays.pinned(arrays.folder), ExitStack() as stack:
         record = passes.find_pass(store, work.id) or work.record
-        start = arrays.keep(record.items_done) if distributions and has_distributions else record.items_done
+        start = arrays.keep(record.items_done) if has_distributions else record.items_done
         if start == n:
             return False
-        keep_arrays = has_distributions and arrays.keep(start) == start
         model = find_checkpoint(session, work.model.source or work.model.name)
         if model.id != work.model.checkpoint_id:
             raise HarmonyError(
@@ -103,7 +102,7 @@ def run_pass(
         private = names.is_private(store, benchmark.spec.dataset)
         model = stack.enter_context(sending(session, model, work.id, private=private))
         job = Job(task, model, model_settings(session, work.record), range(start, n), prompt_at)
-        commits = _Commits(session, benchmark, record, start, arrays if keep_arrays else None)
+        commits = _Commits(session, benchmark, record, start, arrays if has_distributions else None)
         stage = f"scoring ({derived})" if derived else "scoring"
         # Leaving the pool waits for a write that is under way, also after an error or Ctrl-C.
         with session.running(job) as arrivals, ThreadPoolExecutor(1, "harmony-writer") as pool:
@@ -218,9 +217,12 @@ class _Commits:
             block = np.concatenate([_distributions_of(batch) for batch in batches])
             store.arrays.trim(self.session.config.cache.gigabytes, block.nbytes)
             self.arrays.append(block, start)
-        if self.start > self.record.items_done:  # otherwise only the distributions were missing
+        scored, done = list(_scored(batches, self.benchmark, start)), self.record.items_done
+        if start < done:  # these have their scores, and only their distributions were missing
+            passes.add_top_tokens(store, self.record.id, start, scored[: done - start])
+        if self.start > done:
             self.record = _with_cost(self.record, shard)
-            passes.add_items(store, self.record, start, list(_scored(batches, self.benchmark, start)))
+            passes.add_items(store, self.record, start, scored)
 
 
 def _distributions_of(batch: Batch) -> NDArray[np.float32]:

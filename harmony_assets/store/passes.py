@@ -94,6 +94,7 @@ class OutputSummary:
 
 
 _APART = ("marks", "samples")  # they have tables of their own
+_OF_A_DISTRIBUTION = ("top_tokens", "top_probabilities", "probability_sum")
 _SUMMARY = """
 WITH outputs AS (FROM internal.item_outputs WHERE pass_id = $1),
 samples AS (FROM internal.item_samples WHERE pass_id = $1),
@@ -134,10 +135,11 @@ def add_items(store: Store, run: Pass, start: int, items: Sequence[ScoredItem]) 
         new = [(position, item) for position, item in enumerate(items, start) if position >= done]
         if not new:
             return
-        outputs = [
-            {"position": position, **{key: value for key, value in vars(item).items() if key not in _APART}}
-            for position, item in new
-        ]
+        outputs = {"position": [position for position, _ in new]} | {
+            column.name: [getattr(item, column.name) for _, item in new]
+            for column in dataclasses.fields(ScoredItem)
+            if column.name not in _APART
+        }
         samples = [{"position": position, **vars(one)} for position, item in new for one in item.samples]
         scores = [
             {"position": position, "metric": metric, **vars(mark)}
@@ -148,6 +150,22 @@ def add_items(store: Store, run: Pass, start: int, items: Sequence[ScoredItem]) 
         append(db, "item_scores", scores, pass_id=run.id)
         append(db, "item_samples", samples, pass_id=run.id)
         put(db, "passes", {**dataclasses.asdict(run), "items_done": start + len(items)})
+
+
+def add_top_tokens(store: Store, pass_id: str, start: int, items: Sequence[ScoredItem]) -> None:
+    """Give items that were scored without distributions the summaries of those, from position `start` on."""
+    import pyarrow as pa
+
+    columns = {name: [getattr(item, name) for item in items] for name in _OF_A_DISTRIBUTION}
+    with store.write() as db:
+        db.register("late", pa.table(columns | {"position": range(start, start + len(items))}))
+        db.execute(
+            f"""UPDATE internal.item_outputs stored
+                SET {", ".join(f"{name} = late.{name}" for name in _OF_A_DISTRIBUTION)} FROM late
+                WHERE pass_id = ? AND stored.position = late.position AND stored.probability_sum IS NULL""",
+            [pass_id],
+        )
+        db.unregister("late")
 
 
 def add_unmarked(store: Store, pass_id: str, unmarked: Sequence[Unmarked]) -> None:
@@ -183,6 +201,15 @@ def marks(store: Store, pass_id: str) -> dict[str, list[Mark]]:
         for metric, *mark in db.execute(query, [pass_id]).fetchall():
             by_metric.setdefault(metric, []).append(shared_mark(*mark))
     return dict(sorted(by_metric.items()))
+
+
+def summarise_marks(store: Store, pass_id: str) -> tuple[dict[str, float], dict[str, int]]:
+    """By metric, a pass's mean score, and its number of ties."""
+    query = """SELECT metric, avg(value), count(*) FILTER (tied) FROM internal.item_scores
+               WHERE pass_id = ? GROUP BY metric ORDER BY metric"""
+    with store.read() as db:
+        rows = db.execute(query, [pass_id]).fetchall()
+    return {metric: mean for metric, mean, _ in rows}, {metric: ties for metric, _, ties in rows}
 
 
 def outputs(store: Store, pass_id: str) -> list[ScoredItem]:
