@@ -60,6 +60,7 @@ def _stage(topic: Topic) -> str:
     return f"working out the {name}"
 
 
+_KEPT_FIGURES = 32  # sets of them, for each analysis
 NO_RESULTS = "There are no results yet. Run `harmony score` or `harmony import`."
 
 # What an analysis is given: an audit gets one scored pair, and a study the whole workspace.
@@ -106,9 +107,10 @@ class Analysis(Generic[Input]):
         return Topic(self.name)
 
     def figures(self, findings: Findings) -> dict[str, bytes]:
-        """The findings' figures. The last are kept, as Dagster and MLflow ask for the same ones in turn."""
+        """The findings' figures. The last are kept, as MLflow later gets those that Dagster got."""
         if (key := content_id(findings)) not in self._last_figures:
-            self._last_figures.clear()
+            for oldest in list(self._last_figures)[:-_KEPT_FIGURES]:
+                del self._last_figures[oldest]
             self._last_figures[key] = self.render_figures(findings) if findings.tables else {}
         return self._last_figures[key]
 

@@ -6,7 +6,6 @@ from harmony_assets.analysis.subject import Subject
 from harmony_assets.store import passes
 from harmony_assets.store.rows import fetch
 
-_DETAILS = "SELECT details FROM internal.items WHERE item_set_id = ? AND position = 0"
 _RESPONSE = """
 SELECT 1 FROM internal.item_outputs WHERE pass_id = $1 AND response IS NOT NULL
 UNION ALL SELECT 1 FROM internal.item_samples WHERE pass_id = $1 AND response IS NOT NULL LIMIT 1"""
@@ -25,9 +24,7 @@ class Reply:
 
 def has_details(subject: Subject, key: str) -> bool:
     """Whether the items' details start with this key. It reads only one item."""
-    with subject.session.store.read() as db:
-        rows = fetch(db, _DETAILS, subject.pair.item_set_id)
-    return any((row["details"] or "").startswith(f'{{"{key}":') for row in rows)
+    return subject.first_details.startswith(f'{{"{key}":')
 
 
 def has_responses(subject: Subject) -> bool:

@@ -57,6 +57,15 @@ class Subject:
         return load_item_set(self.session.store, self.pair.item_set_id)
 
     @cached_property
+    def first_details(self) -> str:
+        """The first item's details, which say what kind of benchmark this is."""
+        query = "SELECT details FROM internal.items WHERE item_set_id = ? AND position = 0"
+        with self.session.store.read() as db:
+            return "".join(
+                details or "" for (details,) in db.execute(query, [self.pair.item_set_id]).fetchall()
+            )
+
+    @cached_property
     def marks(self) -> list[Mark]:
         """Under the metric that counts as accuracy."""
         return passes.marks(self.session.store, self.pair.pass_id)[self.pair.accuracy_metric]

@@ -10,7 +10,7 @@ from harmony_assets.analysis.subject import subject_of
 from harmony_assets.audits.registry import AUDITS
 from harmony_assets.defs import metadata
 from harmony_assets.defs.assets import wiring
-from harmony_assets.defs.delivery import deliver
+from harmony_assets.defs.delivery import deliver, deliver_if_due
 from harmony_assets.defs.placement import OWN, Placement, pair_of
 from harmony_assets.defs.resources import explained
 from harmony_assets.errors import HarmonyError
@@ -52,7 +52,7 @@ def audit_assets(place: Placement = OWN) -> dg.AssetsDefinition:
                     yield from _materialize(context, AUDITS[name], subject, spec.key)
                 except HarmonyError as error:
                     failures.append(f"The {name.replace('_', ' ')} audit failed. {error}")
-            for problem in deliver(harmony):
+            for problem in deliver_if_due(harmony) or ():
                 context.log.warning(problem)
             harmony.store.publish()
             if failures:

@@ -1,4 +1,4 @@
-"""The seven assets of a pair. Each plans the pair, calls one stage, and describes what is in the store.
+"""The seven assets of a pair. Each calls one stage, and describes what is in the store.
 
 A materialization's data version is the id under which the store holds it.
 """
@@ -11,7 +11,7 @@ import dagster as dg
 
 from harmony_assets.comparisons.review import review_pair
 from harmony_assets.defs import checks, metadata
-from harmony_assets.defs.delivery import deliver
+from harmony_assets.defs.delivery import deliver_if_due
 from harmony_assets.defs.placement import OWN, Placement, pair_of
 from harmony_assets.defs.resources import explained
 from harmony_assets.method.settings import CLUSTERING_VERSION, METHOD_VERSION
@@ -19,7 +19,8 @@ from harmony_assets.models.base import PASS_VERSION
 from harmony_assets.pipeline.graph import build_graph
 from harmony_assets.pipeline.inference import run_passes
 from harmony_assets.pipeline.leases import working_on
-from harmony_assets.pipeline.plan import plan_pair
+from harmony_assets.pipeline.plan import Plan, plan_pair
+from harmony_assets.pipeline.session import Session
 from harmony_assets.pipeline.subdomains import find_subdomains
 from harmony_assets.store.results import announce, load_results
 from harmony_assets.store.watched import announce_review
@@ -38,6 +39,13 @@ def pair_assets(place: Placement = OWN) -> list[dg.AssetsDefinition]:
         _regressions,
     )
     return [build(place) for build in builders]
+
+
+def _plan(session: Session, context: dg.AssetExecutionContext) -> Plan:
+    """The plan of the step's pair. A run's steps share it."""
+    if (key := (context.run.run_id, pair_of(context))) not in session.plans:
+        session.plans = {key: plan_pair(session, key[1])}
+    return session.plans[key]
 
 
 def _model_pass(place: Placement) -> dg.AssetsDefinition:
@@ -64,8 +72,10 @@ def _model_pass(place: Placement) -> dg.AssetsDefinition:
     def model_pass(context: dg.AssetExecutionContext) -> Events:
         harmony = place.step_session(context)
         with explained():
-            plan = plan_pair(harmony, pair_of(context))
+            plan = _plan(harmony, context)
             status = metadata.status(run_passes(harmony, plan))
+            if plan.written:  # the items that a server or a scorer failed on are known only now
+                harmony.plans.clear()
             if distributions.key in context.selected_asset_keys:
                 values = status | metadata.of_distributions(harmony, plan)
                 yield metadata.materialization(
@@ -93,7 +103,7 @@ def _affinity_matrices(place: Placement) -> dg.AssetsDefinition:
         """How alike the model finds the items, as a graph of nearest neighbours. Query `affinities`."""
         harmony = place.step_session(context)
         with explained():
-            plan = plan_pair(harmony, pair_of(context))
+            plan = _plan(harmony, context)
             status = metadata.status(build_graph(harmony, plan))
             yield metadata.materialization(plan.affinity_id, status | metadata.of_graph(harmony, plan))
             yield checks.is_symmetric(harmony, plan)
@@ -113,7 +123,7 @@ def _cluster_partitions(place: Placement) -> dg.AssetsDefinition:
         """The benchmark's subdomains, found by spectral clustering and named by their distinctive words."""
         harmony = place.step_session(context)
         with explained():
-            plan = plan_pair(harmony, pair_of(context))
+            plan = _plan(harmony, context)
             subdomains, computed = find_subdomains(harmony, plan)
             values = metadata.status(computed) | metadata.of_subdomains(harmony, plan, subdomains)
         yield metadata.materialization(subdomains.id, values)
@@ -131,7 +141,7 @@ def _weak_spots(place: Placement) -> dg.AssetsDefinition:
         """The kinds of item on which the model is confirmed to be weak, and why. Query `weak_spots`."""
         harmony = place.step_session(context)
         with explained():
-            plan = plan_pair(harmony, pair_of(context))
+            plan = _plan(harmony, context)
             with working_on(harmony, plan):
                 status = metadata.status(find_spots(harmony, inputs := search_inputs(plan)))
             yield metadata.materialization(
@@ -150,8 +160,8 @@ def _harmony_scores(place: Placement) -> dg.AssetsDefinition:
         """The verdict, and how evenly accuracy spreads over the subdomains. Query `scores`."""
         harmony, pair = place.step_session(context), pair_of(context)
         with explained():
-            status = metadata.status(assess_pair(harmony, plan_pair(harmony, pair)))
-            status |= metadata.mlflow(deliver(harmony))
+            status = metadata.status(assess_pair(harmony, _plan(harmony, context)))
+            status |= metadata.mlflow(deliver_if_due(harmony))
             (result,) = load_results(harmony.store, [pair.model], [pair.benchmark])
             yield metadata.materialization(result.result_id, metadata.of_result(result) | status)
             announce(harmony.store, pair.model, pair.benchmark)
@@ -175,7 +185,7 @@ def _regressions(place: Placement) -> dg.AssetsDefinition:
                 yield metadata.materialization(None, {"status": f"Nothing to do. {metadata.NOT_WATCHED}"})
                 yield checks.no_regression(None)
                 return
-            status = metadata.status(reviewed.computed) | metadata.mlflow(deliver(harmony))
+            status = metadata.status(reviewed.computed) | metadata.mlflow(deliver_if_due(harmony))
             yield metadata.materialization(reviewed.cache_key, metadata.of_review(reviewed.review) | status)
             yield checks.no_regression(reviewed.review)
             announce_review(harmony.store, pair.model, pair.benchmark, reviewed.cache_key)

@@ -1,5 +1,9 @@
 """Sending a workspace's new results and findings to MLflow."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from harmony_assets.audits.registry import AUDITS
 from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.report.stored import REPORT, expire_report
@@ -9,6 +13,8 @@ from harmony_assets.studies.registry import STUDIES
 from harmony_assets.tracking import background, refusals
 from harmony_assets.tracking.delivery import Outbox
 from harmony_assets.tracking.links import delivery_target
+
+GATHER_SECONDS = 60.0
 
 
 def deliver(session: Session) -> list[str]:
@@ -23,6 +29,26 @@ def deliver(session: Session) -> list[str]:
         studies = {name: study.figures for name, study in STUDIES.items()}
         problems = outbox.drain(outbox.waiting(audits, studies))
     return problems + refusals.explain(session.refused)
+
+
+@contextmanager
+def gathering_deliveries(session: Session) -> Iterator[None]:
+    """Inside, quick pairs' results are sent together now and then. The caller sends the rest."""
+    session.delivery_due = time.monotonic() + GATHER_SECONDS
+    try:
+        yield
+    finally:
+        session.delivery_due = 0
+
+
+def deliver_if_due(session: Session) -> list[str] | None:
+    """`deliver` for a pair's step. None if it was left for later."""
+    if time.monotonic() < session.delivery_due:
+        return None
+    problems = deliver(session)
+    if session.delivery_due:
+        session.delivery_due = time.monotonic() + GATHER_SECONDS
+    return problems
 
 
 def deliver_in_a_tick(session: Session) -> str:

@@ -8,6 +8,7 @@ import dagster as dg
 
 from harmony_assets.comparison_records import Review
 from harmony_assets.findings import Findings, Table, columns_of
+from harmony_assets.pipeline.given_sets import GROUPS
 from harmony_assets.pipeline.plan import Plan
 from harmony_assets.pipeline.session import Session
 from harmony_assets.presentation import tables
@@ -32,7 +33,10 @@ def materialization(
     )
 
 
-def mlflow(problems: Sequence[str]) -> Metadata:
+def mlflow(problems: Sequence[str] | None) -> Metadata:
+    """How the delivery went. None: it was left for later."""
+    if problems is None:
+        return {"mlflow": "Left for the command, which logs its pairs together."}
     return {"mlflow": "\n".join(problems) or "Logged."}
 
 
@@ -60,12 +64,12 @@ def of_distributions(session: Session, plan: Plan) -> Metadata:
 
 def of_scores(session: Session, plan: Plan) -> Metadata:
     with session.store.reading():
-        marks = passes.marks(session.store, plan.scores.id)
+        means, ties = passes.summarise_marks(session.store, plan.scores.id)
         outputs = passes.summarise_outputs(session.store, plan.scores.id)
     return {
-        **{metric: sum(mark.value for mark in column) / len(column) for metric, column in marks.items()},
+        **means,
         "items": len(plan.items),
-        "ties": sum(mark.tied for mark in marks[plan.accuracy]),
+        "ties": ties[plan.accuracy],
         "truncated": outputs.truncated,
         "unparsed": outputs.unparsed,
         "cut off": outputs.cut_off,
@@ -174,6 +178,8 @@ def image(png: bytes) -> dg.MetadataValue[str]:
 
 
 def _no_distributions(plan: Plan) -> Metadata:
+    if plan.benchmark.spec.subdomains == GROUPS:
+        return {"status": "Nothing to do: the subdomains are the data's groups."}
     if name := plan.benchmark.spec.subdomains:
         return {"status": f"Nothing to do: the subdomains are those of the frozen set {name}."}
     if plan.text_similarity:

@@ -4,7 +4,7 @@ The CLI, the Python API, the jobs and the sensors all come through here. What is
 the store, and Dagster is then not even imported.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
@@ -13,7 +13,7 @@ from harmony_assets.analysis.base import Analysis, is_due, run_analysis, stored_
 from harmony_assets.analysis.model_facts import show_facts
 from harmony_assets.analysis.subject import Subject, subject_of
 from harmony_assets.audits.registry import enabled_audits
-from harmony_assets.defs.delivery import deliver
+from harmony_assets.defs.delivery import deliver, gathering_deliveries
 from harmony_assets.errors import HarmonyError
 from harmony_assets.findings import Findings
 from harmony_assets.importers.importing import Imported
@@ -91,12 +91,13 @@ class Runner:
         audits = enabled_audits(self.session.config.audit) if audited else []
         return [*PAIR_ASSETS, *(audit.name for audit in audits)]
 
-    def materialize(self, pairs: Iterable[Pair], names: Sequence[str]) -> dict[Pair, HarmonyError | None]:
+    def materialize(self, pairs: Sequence[Pair], names: Sequence[str]) -> dict[Pair, HarmonyError | None]:
         """A run of the named assets for each pair, so that a failure turns only its own cell red."""
         errors = {}
         with self.session.store.batch():
-            for pair in pairs:
-                self.session.report(Progress("starting", pair=str(pair)))
+            for number, pair in enumerate(pairs, 1):
+                place = f" ({number} of {len(pairs)})" if len(pairs) > 1 else ""
+                self.session.report(Progress("getting ready", pair=f"{pair}{place}"))
                 errors[pair] = self._run(names, pair, {})
         return errors
 
@@ -155,9 +156,10 @@ class ScoreOutcome:
 
 def score_pairs(session: Session, pairs: Sequence[Pair], *, audited: bool = True) -> ScoreOutcome:
     """Bring the pairs up to date, and read their results."""
-    with Runner(session) as runner, session.store.batch():
+    with Runner(session) as runner, session.store.batch(), gathering_deliveries(session):
         failures = {pair: error for pair, error in runner.score(pairs, audited=audited).items() if error}
         scored = [pair for pair in pairs if pair not in failures]
+        session.report(Progress("looking for weak spots", pair=""))
         ensure_spots(session, scored)  # the first pairs now have the later ones beside them
         give_titles(session, scored)
         show_facts(session)

@@ -181,7 +181,7 @@ def _scored(item: Item, row: LoggedItem, accuracy: str, parses: bool) -> ScoredI
         name: passes.shared_mark(value, prediction if name == accuracy else None)
         for name, value in row.scores.items()
     }
-    cut_off = reply_of(row.response or "") is None
+    cut_off = row.response is not None and reply_of(row.response) is None
     return ScoredItem(
         marks, likelihoods, response=row.response, parsed=parsed, rationale=row.rationale, cut_off=cut_off
     )

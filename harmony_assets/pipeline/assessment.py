@@ -18,7 +18,7 @@ from harmony_assets.models.served.endpoint import is_served
 from harmony_assets.pipeline.given_sets import BROADER_GROUPS
 from harmony_assets.pipeline.plan import Plan
 from harmony_assets.pipeline.served.fitting import how_it_differs
-from harmony_assets.pipeline.session import Progress, Session
+from harmony_assets.pipeline.session import Session
 from harmony_assets.store import outbox, passes, results, subdomains
 from harmony_assets.store.families import dependent_items, sampled_together
 from harmony_assets.store.results import Outcome, ScoredPair
@@ -40,7 +40,6 @@ def compute_results(session: Session, plan: Plan) -> bool:
             if not results.has_result(store, pointer.result_id)
         ]
     if missing:
-        session.report(Progress("measuring Harmony"))
         _compute(session, plan, missing)
     return bool(missing)
 

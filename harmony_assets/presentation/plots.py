@@ -52,7 +52,7 @@ def plot_spots(result: Result) -> bytes:
     )
 
 
-@lru_cache(maxsize=4)  # Dagster and MLflow show the same figure
+@lru_cache(maxsize=128)  # MLflow gets the figures that Dagster got, some pairs later
 def _plot_subdomains(
     parts: tuple[SubdomainResult, ...], title: str, score: str, mean: float, chance: float | None
 ) -> bytes:

@@ -84,7 +84,7 @@ def log_report(session: Session, report: StoredReport) -> tuple[str | None, list
 
     def send_part(result: Result, page: bytes, cache_key: str, tracker: "Tracker") -> None:
         if model := names.models(store).get(result.model):  # or it was forgotten meanwhile
-            tracker.log_report(model, result, page)
+            tracker.log_report(model, result.checkpoint, page)
             logged = Findings(("Its part of the report was sent to MLflow.",))
             save_findings(store, Topic(REPORT.name, model.name), cache_key, logged)
 

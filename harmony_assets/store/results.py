@@ -118,6 +118,15 @@ def current_rows(store: Store, model: str, benchmark: str) -> dict[str, Row]:
     return {row["role"]: row | {"settings": json.loads(row["settings"])} for row in rows}
 
 
+def scored_checkpoint(store: Store, model: str, benchmark: str) -> str | None:
+    """The id of the checkpoint that the pair's result is of. None if it has no result."""
+    query = """SELECT checkpoint_id FROM internal.pairs JOIN internal.results ON results.id = result_id
+               JOIN internal.passes ON passes.id = pass_id
+               WHERE model = ? AND benchmark = ? AND role = 'main'"""
+    with store.read() as db:
+        return next((row["checkpoint_id"] for row in fetch(db, query, model, benchmark)), None)
+
+
 def scored_pairs(store: Store, models: Sequence[str]) -> list[ScoredPair]:
     """These models' scored pairs, by model and then benchmark."""
     query = """SELECT model, benchmark, result_id, pass_id, c.item_set_id, subdomain_set_id, subdomain_source,

@@ -118,17 +118,17 @@ class Outbox:
         """One pair's audits go to its checkpoint's run, and each study to a run of its own."""
         from harmony_assets.tracking.studies import log_studies
 
-        store, name = self.store, topics[0].model
+        store, name, slug = self.store, topics[0].model, topics[0].benchmark
         with store.reading():
             stored = {topic.name: findings for topic in topics if (findings := load_findings(store, topic))}
             model = names.models(store).get(name)
-            scored = results.load_results(store, [name], [topics[0].benchmark]) if model else []
+            checkpoint = results.scored_checkpoint(store, name, slug)
         rendered = {key: (findings, renderers[key](findings)) for key, findings in stored.items()}
         if rendered and not name:
             with tracker.writing_to(experiment_place(f"{self.experiment}-studies")):
                 log_studies(self.workspace, self.experiment, rendered)
-        elif rendered and model and scored:  # or the pair was forgotten meanwhile
-            tracker.log_audits(model, scored[0], rendered)
+        elif rendered and model and checkpoint:  # or the pair was forgotten meanwhile
+            tracker.log_audits(model, checkpoint, slug, rendered)
 
     def _settle_findings(
         self, cache_keys: Mapping[Topic, str], target: str, error: str | None, refusal: str | None

@@ -91,16 +91,16 @@ class Tracker:
         `on_curves` is the review's reference result with its generated names, which the curves' keys keep.
         """
         result, review = result.shareable(), review and review.shareable()
-        link = self._link(model)
+        link, checkpoint = self._link(model), result.checkpoint
         step = first_known(model.step, member.step if member else None)
         tags = content.tags(result, review)
         with tempfile.TemporaryDirectory() as folder:
             with mlflow_errors(self._uri):
                 content.write_artifacts(result, review, Path(folder))
             entry = _Entry(folder, f"harmony/{result.benchmark}", content.metrics(result), tags, tags)
-            run = self._log_on_run(model, result, entry)
+            run = self._log_on_run(model, checkpoint, entry)
             self._tag_version(link, result, review)
-            self._log_on_model(model, result, entry, run)
+            self._log_on_model(model, checkpoint, entry, run)
         if step is not None:
             shared = conditions or {"precision": result.precision, "settings": result.settings}
             reference = on_curves.shareable() if on_curves else review.reference if review else None
@@ -113,9 +113,10 @@ class Tracker:
                     run = curves.series_run(self._client, self.experiment_id, member.series)
                     curves.log_points(self._client, run, step, result, reference, shared)
 
-    def log_audits(self, model: Model, result: Result, audits: Mapping[str, RenderedFindings]) -> None:
+    def log_audits(
+        self, model: Model, checkpoint: str, slug: str, audits: Mapping[str, RenderedFindings]
+    ) -> None:
         """Log a pair's audits beside its result, on the checkpoint's run and its logged model."""
-        slug = result.benchmark
         tags = {
             f"{name}/{slug}": findings.sentences[0][:LONGEST_TAG] for name, (findings, _) in audits.items()
         }
@@ -129,30 +130,30 @@ class Tracker:
                 Path(folder, name).mkdir()
                 write_findings(*rendered, Path(folder, name))
             entry = _Entry(folder, f"harmony/{slug}", values, tags)
-            self._log_on_model(model, result, entry, self._log_on_run(model, result, entry))
+            self._log_on_model(model, checkpoint, entry, self._log_on_run(model, checkpoint, entry))
 
-    def log_report(self, model: Model, result: Result, page: bytes) -> None:
-        """Log a checkpoint's report on its run and its logged model. `result` is any of its results."""
+    def log_report(self, model: Model, checkpoint: str, page: bytes) -> None:
+        """Log a checkpoint's report on its run and its logged model."""
         with mlflow_errors(self._uri), tempfile.TemporaryDirectory() as folder:
             Path(folder, "report.html").write_bytes(page)
             entry = _Entry(folder, "harmony")
-            self._log_on_model(model, result, entry, self._log_on_run(model, result, entry))
+            self._log_on_model(model, checkpoint, entry, self._log_on_run(model, checkpoint, entry))
 
     def _link(self, model: Model) -> Link:
         """The model's place in this MLflow. A link into another one counts as none."""
         link = Link.read(model.link)
         return link if link.target == self._target else Link()
 
-    def _logged_model(self, model: Model, result: Result, run: Run) -> LoggedModel:
+    def _logged_model(self, model: Model, checkpoint: str, run: Run) -> LoggedModel:
         """The checkpoint's own logged model, or else a stub for it."""
         link = self._link(model)
         own = get_or_none(self._client.get_logged_model, link.logged_model) if link.logged_model else None
-        return own or self._stub(model, result, run)
+        return own or self._stub(model, checkpoint, run)
 
-    def _log_on_run(self, model: Model, result: Result, entry: _Entry) -> Run | None:
+    def _log_on_run(self, model: Model, checkpoint: str, entry: _Entry) -> Run | None:
         """Log to the checkpoint's scoring run, and return it. None if that was refused."""
         with self.writing_to(self._own):
-            run, now = self._run(model, result), int(time.time() * 1000)
+            run, now = self._run(model, checkpoint), int(time.time() * 1000)
             run_id, known = run.info.run_id, run.data
             self._client.log_artifacts(run_id, entry.folder, entry.path)
             tags = {**entry.run_tags, MLFLOW_LOGGED_ARTIFACTS: _tables_tag(run, entry)}
@@ -164,7 +165,11 @@ class Tracker:
             self._client.log_batch(
                 run_id,
                 list(entry.new_rows.values()),
-                [Param(*param) for param in _params(model, result).items() if param[0] not in known.params],
+                [
+                    Param(*param)
+                    for param in _params(model, checkpoint).items()
+                    if param[0] not in known.params
+                ],
                 [RunTag(*tag) for tag in tags.items()],
                 synchronous=True,
             )
@@ -173,12 +178,12 @@ class Tracker:
             return run
         return None
 
-    def _log_on_model(self, model: Model, result: Result, entry: _Entry, run: Run | None) -> None:
+    def _log_on_model(self, model: Model, checkpoint: str, entry: _Entry, run: Run | None) -> None:
         """Log to the checkpoint's logged model. It takes metrics only through a run."""
         if run is None:
             return
         with self.writing_to(f"the logged model of {model.name}"):
-            logged, run_id = self._logged_model(model, result, run), run.info.run_id
+            logged, run_id = self._logged_model(model, checkpoint, run), run.info.run_id
             if logged.model_id not in [
                 used.model_id for used in (run.inputs.model_inputs if run.inputs else [])
             ]:
@@ -260,13 +265,13 @@ class Tracker:
             )
         return str(experiment.experiment_id)
 
-    def _run(self, model: Model, result: Result) -> Run:
+    def _run(self, model: Model, checkpoint: str) -> Run:
         """The checkpoint's scoring run, created on first use."""
-        identity = content_id(model.name, result.checkpoint)
+        identity = content_id(model.name, checkpoint)
         run = tagged_run(self._client, self.experiment_id, IDENTITY, identity, model.name)
         return self._client.get_run(run.info.run_id)
 
-    def _stub(self, model: Model, result: Result, run: Run) -> LoggedModel:
+    def _stub(self, model: Model, checkpoint: str, run: Run) -> LoggedModel:
         """A logged model that stands for weights kept elsewhere. It can be registered, and takes metrics."""
         identity = run.data.tags[IDENTITY]
         stubs = self._client.search_logged_models([self.experiment_id], f"tags.{IDENTITY} = '{identity}'")
@@ -278,7 +283,7 @@ class Tracker:
                 re.sub(r"[/:.%\"']", "-", model.name),
                 run.info.run_id,
                 {IDENTITY: identity, MLFLOW_MODEL_IS_EXTERNAL: "true"},
-                _params(model, result),
+                _params(model, checkpoint),
             )
         )
         if logged.status != LoggedModelStatus.READY:
@@ -298,11 +303,11 @@ def _tables_tag(run: Run, entry: _Entry) -> str:
     return json.dumps(tables[-_MOST_TABLES:])
 
 
-def _params(model: Model, result: Result) -> dict[str, str]:
+def _params(model: Model, checkpoint: str) -> dict[str, str]:
     """The checkpoint's identity, as a run's params."""
     values = {
         "model": model.name,
-        "checkpoint": result.checkpoint,
+        "checkpoint": checkpoint,
         "source": model.source,
         "architecture": model.family,
         "parameters": model.parameters,
