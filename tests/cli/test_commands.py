@@ -33,7 +33,8 @@ def imported_by(*arguments):
     return {line.split("|")[-1].strip() for line in ran.stderr.splitlines()}
 
 
-def test_json_holds_an_object_for_each_pair_and_nothing_else(home, tiny, other, quiz, cli):
+def test_json_holds_an_object_for_each_pair_and_nothing_else(home, tiny, other, quiz, cli, monkeypatch):
+    monkeypatch.setattr("harmony_assets.cli.progress._NOTICED_SECONDS", 0)
     ran = cli("score", "-m", other, "-m", tiny, "-b", quiz, "--json")
     assert [row["model"] for row in ran.json] == ["other", "tiny"]
     assert set(ran.json[0]) >= KEYS
@@ -46,7 +47,7 @@ def test_json_holds_an_object_for_each_pair_and_nothing_else(home, tiny, other, 
         "bits_per_byte",
         "p_byte",
     }
-    assert "other on quiz: scoring" in ran.err
+    assert "other on quiz: " in ran.err
     assert cli("show", "--json").json == ran.json
     assert cli("show", "-m", "ot*", "--json").json == ran.json[:1]
 

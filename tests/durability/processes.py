@@ -63,12 +63,14 @@ def _run(home, log, arguments, kill_at):
         os.dup2(file, stream)
 
     from harmony_assets.cli.main import main
-    from harmony_assets.pipeline import inference
+    from harmony_assets.pipeline import inference, session
     from harmony_assets.watch import queue
 
     inference.COMMIT_SECONDS = 0  # a tiny model's pass then has several shards, as a real one's does
     # A checkpoint that keeps dying would go last, and the run's subdomains would be frozen from another.
     queue._SUSPECT_STARTS = queue.MOST_STARTS
+    run_job = session.run_job
+    session.run_job = lambda *job, **options: os.write(2, b"a pass began\n") and run_job(*job, **options)
     if kill_at:
         _arm(*kill_at)
     main(arguments)

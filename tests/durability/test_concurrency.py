@@ -51,7 +51,7 @@ def test_four_scorers_on_a_new_workspace_all_finish_with_a_reader_open(tmp_path,
         ]
         assert [scorer.wait() for scorer in scorers] == [0] * 4, [scorer.output for scorer in scorers]
         assert reader.sql("SELECT 1").fetchall() == [(1,)]
-    assert sum(scorer.output.count(": scoring 0/") for scorer in scorers) == 4  # one pass for each pair
+    assert sum(scorer.output.count("a pass began") for scorer in scorers) == 4  # one pass for each pair
 
     alone = Harmony(tmp_path / "alone", tmp_path / "log", ["score", "-m", other, *commands[0]])
     assert alone.wait() == 0
