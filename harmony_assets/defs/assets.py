@@ -6,6 +6,7 @@ A materialization's data version is the id under which the store holds it.
 import warnings
 from collections.abc import Iterator
 from typing import Any, TypedDict
+from weakref import WeakKeyDictionary
 
 import dagster as dg
 
@@ -28,6 +29,8 @@ from harmony_assets.weak_spots.stage import SPOTS_VERSION, assess_pair, find_spo
 
 Events = Iterator[dg.MaterializeResult[Any] | dg.AssetCheckResult]
 
+_plans: WeakKeyDictionary[Session, tuple[str, Plan]] = WeakKeyDictionary()  # the latest, with its run's id
+
 
 def pair_assets(place: Placement = OWN) -> list[dg.AssetsDefinition]:
     builders = (
@@ -43,9 +46,12 @@ def pair_assets(place: Placement = OWN) -> list[dg.AssetsDefinition]:
 
 def _plan(session: Session, context: dg.AssetExecutionContext) -> Plan:
     """The plan of the step's pair. A run's steps share it."""
-    if (key := (context.run.run_id, pair_of(context))) not in session.plans:
-        session.plans = {key: plan_pair(session, key[1])}
-    return session.plans[key]
+    run_id, pair = context.run.run_id, pair_of(context)
+    known, plan = _plans.get(session, (None, None))
+    if plan is None or (known, plan.pair) != (run_id, pair):
+        plan = plan_pair(session, pair)
+        _plans[session] = run_id, plan
+    return plan
 
 
 def _model_pass(place: Placement) -> dg.AssetsDefinition:
@@ -75,7 +81,7 @@ def _model_pass(place: Placement) -> dg.AssetsDefinition:
             plan = _plan(harmony, context)
             status = metadata.status(run_passes(harmony, plan))
             if plan.written:  # the items that a server or a scorer failed on are known only now
-                harmony.plans.clear()
+                del _plans[harmony]
             if distributions.key in context.selected_asset_keys:
                 values = status | metadata.of_distributions(harmony, plan)
                 yield metadata.materialization(

@@ -23,7 +23,6 @@ from harmony_assets.store.locks import Lease
 
 if TYPE_CHECKING:
     from harmony_assets.engines.cluster import Cluster
-    from harmony_assets.pipeline.plan import Pair, Plan
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,6 @@ class Session:
         self.checkpoints: dict[str, ModelIdentity] = {}  # by source
         self.benchmarks: dict[str, Benchmark] = {}
         self.item_sets: dict[str, tuple[Item, ...]] = {}  # of imported passes, by id
-        self.plans: dict[tuple[str, Pair], Plan] = {}  # of the Dagster run under way, by its id and pair
         self.delivery_due = 0.0  # on the monotonic clock. Until then, steps leave their results in the outbox
         self.refused: list[str] = []  # the places in MLflow that it could not write to
         self._loaded = ModelCache()
