@@ -13,7 +13,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from harmony_assets.errors import HarmonyError
-from harmony_assets.method.arrays import Floats, Ints, row_blocks, submatrix, upper_triangle
+from harmony_assets.method.among import closest, median, nearest, remoteness
+from harmony_assets.method.arrays import Floats, Ints, row_blocks, submatrix
 from harmony_assets.method.settings import GraphSettings
 
 # A template's items are close to one another, but so are hundreds of others. Near-duplicates stand out
@@ -65,9 +66,8 @@ def build_affinity(divergences: Floats, keys: Sequence[str], settings: GraphSett
     representatives = np.empty(len(order), np.int64)
     representatives[order] = find_representatives(divergences, keys, order, settings.duplicate_threshold)
     nodes = order[representatives[order] == order]
-    among = submatrix(divergences, nodes)
-    tau = temperature(among, settings)
-    graph = neighbour_graph(among, tau or 0.0, settings)
+    tau = temperature(divergences, nodes, settings)
+    graph = neighbour_graph(divergences, nodes, tau or 0.0, settings)
     components = connected_components(graph)[0] if settings.reading == "default" else min(len(nodes), 1)
     closeness = similarity(divergences[np.arange(len(order)), representatives], tau or 0.0)
     return Affinity(representatives, tau, int(components), nodes, graph, closeness)
@@ -86,91 +86,47 @@ def find_representatives(divergences: Floats, keys: Sequence[str], items: Ints, 
     """
     _, first, same_key = np.unique(np.asarray(keys, dtype=str)[items], return_index=True, return_inverse=True)
     items = items[first]
-    among = submatrix(divergences, items)
-    originals, original_of = np.unique(_gather(among, np.zeros(len(items))), return_inverse=True)
-    if len(originals) < len(items):
-        items = items[originals]
-        del among
-        among = submatrix(divergences, items)
-    leaders = _gather(among, _reach(among, threshold))
+    least = closest(divergences, items)
+    copies = _gather(divergences, items, least, np.zeros(len(items), np.float32))
+    originals, original_of = np.unique(copies, return_inverse=True)
+    items, least = items[originals], least[originals]
+    leaders = _gather(divergences, items, least, _reach(divergences, items, least, threshold))
     return items[leaders][original_of][same_key]
 
 
-def _reach(divergences: Floats, threshold: float) -> Floats:
-    """Per item, the largest divergence at which another item is its near-duplicate."""
-    n = len(divergences)
+def _reach(divergences: Floats, items: Ints, least: Floats, threshold: float) -> Floats:
+    """Per item, the largest divergence at which another item is its near-duplicate.
+
+    No item has another nearer than its `least`, so the surroundings of most need not be looked at.
+    """
+    n = len(items)
     if n < 2:
-        return np.zeros(n)
-    reach = np.full(n, threshold * np.median(upper_triangle(divergences), overwrite_input=True))
+        return np.zeros(n, np.float32)
+    reach = np.full(n, threshold * median(divergences, items), np.float32)
     if n > SURROUNDINGS:
-        for rows in row_blocks(n):
-            surroundings = np.partition(divergences[rows], SURROUNDINGS, axis=1)[:, SURROUNDINGS]
-            reach[rows] = np.minimum(reach[rows], STANDS_OUT * surroundings)
+        close = least <= reach
+        farthest = items[nearest(divergences, items[close], items, 0, SURROUNDINGS)[:, -1]]
+        reach[close] = np.minimum(reach[close], STANDS_OUT * divergences[items[close], farthest])
     return reach
 
 
-def _gather(divergences: Floats, reach: Floats) -> Ints:
-    """Each item's leader. The item with most others in reach leads first, and takes those still free."""
-    n = len(divergences)
-    reach = reach.astype(np.float32)
-    company = np.zeros(n, np.int64)
-    for rows in row_blocks(n):
-        company[rows] = np.count_nonzero(divergences[rows] <= np.minimum(reach[rows, None], reach), axis=1)
-    leaders, free = np.arange(n), company > 1
+def _gather(divergences: Floats, items: Ints, least: Floats, reach: Floats) -> Ints:
+    """Each item's leader, as an index into `items`.
+
+    The item with most others in reach leads first, and takes those still free.
+    """
+    leaders, close = np.arange(len(items)), np.flatnonzero(least <= reach)
+    among, reach = submatrix(divergences, items[close]), reach[close]
+    company = np.zeros(len(close), np.int64)
+    for rows in row_blocks(len(close)):
+        company[rows] = np.count_nonzero(among[rows] <= np.minimum(reach[rows, None], reach), axis=1)
+    free = company > 1
     for item in np.argsort(-company, kind="stable")[: np.count_nonzero(free)]:
         if free[item]:
-            family = free & (divergences[item] <= np.minimum(reach[item], reach))
-            leaders[family] = item
+            family = free & (among[item] <= np.minimum(reach[item], reach))
+            leaders[close[family]] = close[item]
             free &= ~family
     return leaders
-
-
-def remoteness(divergences: Floats) -> Floats:
-    """Each item's mean divergence from the others. It is high for short items, whatever their topic."""
-    sums: Floats = divergences.sum(axis=1, dtype=np.float64)
-    return (sums / max(len(divergences) - 1, 1)).astype(np.float32)
-
-
-def nearest(divergences: Floats, offsets: Floats, count: int) -> Ints:
-    """(n, count): each item's nearest others by D(i, j) - offsets[j], the nearest first."""
-    result = np.empty((len(divergences), count), np.int64)
-    for rows in row_blocks(len(divergences)):
-        closest = np.partition(_sort_keys(divergences, offsets, rows), count, axis=1)[:, : count + 1]
-        result[rows] = np.sort(closest, axis=1)[:, 1:] & 0xFFFFFFFF
-    return result
-
-
-def ranks(divergences: Floats, offsets: Floats) -> Floats:
-    """(n, n): j's rank among i's neighbours by D(i, j) - offsets[j], from 1. An item's own rank is 0."""
-    n = len(divergences)
-    result = np.empty((n, n), np.float32)
-    for rows in row_blocks(n):
-        order = np.sort(_sort_keys(divergences, offsets, rows), axis=1) & 0xFFFFFFFF
-        np.put_along_axis(result[rows], order, np.arange(n, dtype=np.float32), axis=1)
-    return result
-
-
-def _sort_keys(divergences: Floats, offsets: Floats, rows: slice) -> Ints:
-    """Keys that sort each of these rows' items by nearness, with the row's own item first.
-
-    Item i's own offset is the same along its row, so it changes no rank and is left out.
-    """
-    centred = np.subtract(divergences[rows], offsets, dtype=np.float32)
-    np.fill_diagonal(centred[:, rows], -np.inf)
-    return sortable(centred, np.arange(len(divergences)))
-
-
-def sortable(values: Floats, positions: Ints) -> Ints:
-    """Integers that sort by float32 `values`, which are overwritten, and then by position, their low 32 bits.
-
-    Sorting these is several times faster than a stable argsort.
-    """
-    bits = values.view(np.int32)
-    bits ^= (bits >> 31) & 0x7FFFFFFF  # negative floats sort backwards as integers
-    keys = bits.astype(np.int64)
-    keys <<= 32
-    keys |= positions
-    return keys
 
 
 def similarity(divergences: Floats, tau: float) -> Floats:
@@ -179,23 +135,25 @@ def similarity(divergences: Floats, tau: float) -> Floats:
     return result
 
 
-def temperature(divergences: Floats, settings: GraphSettings) -> float | None:
-    """τ: the setting, or 1 / the median divergence between distinct items."""
-    if settings.tau is not None or len(divergences) < 2:
+def temperature(divergences: Floats, nodes: Ints, settings: GraphSettings) -> float | None:
+    """τ: the setting, or 1 / the median divergence between the distinct items `nodes`."""
+    if settings.tau is not None or len(nodes) < 2:
         return settings.tau
-    return 1 / float(np.median(upper_triangle(divergences), overwrite_input=True))
+    return 1 / float(median(divergences, nodes))
 
 
-def neighbour_graph(divergences: Floats, tau: float, settings: GraphSettings) -> sparse.csr_array:
-    """The symmetric graph of S between each item and its nearest neighbours.
+def neighbour_graph(
+    divergences: Floats, nodes: Ints, tau: float, settings: GraphSettings
+) -> sparse.csr_array:
+    """The symmetric graph of S between each of `nodes` and its nearest neighbours among them.
 
     Under the default reading, an edge is halved where only one of its two items counts the other.
     """
-    n, centred = len(divergences), settings.reading == "default"
+    n, centred = len(nodes), settings.reading == "default"
     count = max(min(settings.neighbours, n - 1), 0)
-    neighbours = nearest(divergences, remoteness(divergences) if centred else np.zeros(n), count)
+    neighbours = nearest(divergences, nodes, nodes, remoteness(divergences, nodes) if centred else 0, count)
     rows, columns = np.repeat(np.arange(n), count), neighbours.ravel()
-    weights = similarity(divergences[rows, columns].astype(np.float64), tau)
+    weights = similarity(divergences[nodes[rows], nodes[columns]].astype(np.float64), tau)
     directed = sparse.csr_array((weights, (rows, columns)), shape=(n, n))
     return ((directed + directed.T) / 2 if centred else directed.maximum(directed.T)).tocsr()
 

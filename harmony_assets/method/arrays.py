@@ -28,7 +28,7 @@ def row_blocks(n: int, width: int | None = None) -> Iterator[slice]:
 def submatrix(matrix: Floats, items: Ints) -> Floats:
     """The rows and columns `items`, in that order, as a new float32 matrix."""
     result = np.empty((len(items), len(items)), np.float32)
-    for rows in row_blocks(len(items)):
+    for rows in row_blocks(len(items), len(matrix)):
         result[rows] = matrix[items[rows]].take(items, axis=1)
     return result
 
@@ -36,3 +36,10 @@ def submatrix(matrix: Floats, items: Ints) -> Floats:
 def upper_triangle(matrix: Floats) -> Floats:
     """A copy of the entries above the diagonal."""
     return np.concatenate([np.empty(0, matrix.dtype), *(row[i + 1 :] for i, row in enumerate(matrix))])
+
+
+def ordered_bits(values: Floats) -> Ints:
+    """Turn float32 `values`, in place, into int32 that sort in the same order."""
+    bits = values.view(np.int32)
+    bits ^= (bits >> 31) & 0x7FFFFFFF  # negative floats sort backwards as integers
+    return bits

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
 from harmony_assets.errors import HarmonyError
@@ -31,10 +30,12 @@ from harmony_assets.method.spectral import (
     summed_distances,
     typicality,
 )
+from harmony_assets.method.stats import adjusted_rand_index
 
 MIN_DISTINCT_ITEMS = 30
 STABLE = 0.7
 REFIT_SHARE = 0.9
+RANKED_AGAIN = 1000  # with more distinct items, the refits' silhouettes keep the ranks of the full fit
 
 _STEPS = 150
 _STRANGERS = 8
@@ -66,6 +67,14 @@ class _Fit:
     vectors: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class _Ranked:
+    """The `rank_distances` of all the distinct items, for every fit to use."""
+
+    distances: Floats
+    node_of: Ints  # per item, its family's row
+
+
 def find_subdomains(
     divergences: Floats,
     keys: Sequence[str],
@@ -89,12 +98,15 @@ def find_subdomains(
         return None
     # One thread: these steps are too small to gain from more, and sums then have one order of rounding.
     with threadpool_limits(1):
-        fit = _fit(submatrix(divergences, nodes), graph, settings, graph_among(affinity, nodes))
+        ranked = None
+        if graph.reading == "default" and len(nodes) > RANKED_AGAIN:
+            ranked = _Ranked(rank_distances(divergences, nodes), node_of)
+        fit = _fit(divergences, nodes, graph, settings, ranked, graph_among(affinity, nodes))
         labels = by_size(fit.labels, node_of)
         k = int(labels.max()) + 1
         coordinates = lay_out(fit.graph, fit.vectors[:, : max(k, 3)], settings.seed)
         refits = tuple(
-            _refit(divergences, keys, order[kept], graph, settings)
+            _refit(divergences, keys, order[kept], graph, settings, ranked)
             for kept in subsets(len(order), settings, report)
         )
     return Clustering(
@@ -112,7 +124,7 @@ def find_subdomains(
 
 def stability(labels: Ints, refits: Sequence[Ints]) -> float | None:
     """The refits' mean adjusted Rand index with the full fit's labels; None without refits."""
-    agreement = [adjusted_rand_score(labels[refit >= 0], refit[refit >= 0]) for refit in refits]
+    agreement = [adjusted_rand_index(labels[refit >= 0], refit[refit >= 0]) for refit in refits]
     return float(np.mean(agreement)) if agreement else None
 
 
@@ -148,25 +160,30 @@ def graph_among(affinity: sparse.csr_array | None, nodes: Ints) -> sparse.csr_ar
 
 def _fit(
     divergences: Floats,
+    nodes: Ints,
     graph: GraphSettings,
     settings: ClusterSettings,
+    ranked: _Ranked | None,
     neighbours: sparse.csr_array | None = None,
 ) -> _Fit:
-    """Cluster distinct items, given in content order. `divergences` may be overwritten."""
-    counts = candidate_counts(len(divergences), graph, settings)
-    tau = temperature(divergences, graph) or 0.0
+    """Cluster the distinct items `nodes`, given in content order."""
+    counts = candidate_counts(len(nodes), graph, settings)
+    places = ranked.node_of[nodes] if ranked else np.arange(len(nodes))
+    tau = temperature(divergences, nodes, graph) or 0.0
     if neighbours is None:
-        neighbours = neighbour_graph(divergences, tau, graph)
+        neighbours = neighbour_graph(divergences, nodes, tau, graph)
     if graph.reading == "default":
         vectors = leading_eigenvectors(neighbours, max(counts[-1], DIFFUSION_VECTORS))
-        distances = rank_distances(divergences)
+        distances = ranked.distances if ranked else rank_distances(divergences, nodes)
     else:
-        dense = _dense_similarity(divergences, tau)
+        dense = _dense_similarity(submatrix(divergences, nodes), tau)
         vectors = leading_eigenvectors(dense, counts[-1])
         distances = np.subtract(1, dense, out=dense)
         np.fill_diagonal(distances, 0)
-    labelings = [_adopt_strays(partition(vectors, k, settings.seed), neighbours, distances) for k in counts]
-    sums = summed_distances(distances, labelings)
+    labelings = [
+        _adopt_strays(partition(vectors, k, settings.seed), neighbours, distances, places) for k in counts
+    ]
+    sums = summed_distances(distances, labelings, places)
     if graph.reading == "default":
         points = diffusion_map(neighbours, vectors)
         scores = [mean_silhouette(each, points, labels) for each, labels in zip(sums, labelings, strict=True)]
@@ -186,12 +203,12 @@ def _dense_similarity(divergences: Floats, tau: float) -> Floats:
     return divergences
 
 
-def _adopt_strays(labels: Ints, neighbours: sparse.csr_array, distances: Floats) -> Ints:
+def _adopt_strays(labels: Ints, neighbours: sparse.csr_array, distances: Floats, places: Ints) -> Ints:
     """Give each component that k-means could not place, whole, to the cluster nearest on average."""
     strays = labels < 0
     if not strays.any():
         return labels
-    means = summed_distances(distances, [labels])[0] / np.bincount(labels[~strays])
+    means = summed_distances(distances, [labels], places)[0] / np.bincount(labels[~strays])
     components = sparse.csgraph.connected_components(neighbours, directed=False)[1]
     for component in np.unique(components[strays]):
         members = strays & (components == component)
@@ -217,13 +234,18 @@ def subsets(n: int, settings: ClusterSettings, report: Report) -> Iterator[Ints]
 
 
 def _refit(
-    divergences: Floats, keys: Sequence[str], items: Ints, graph: GraphSettings, settings: ClusterSettings
+    divergences: Floats,
+    keys: Sequence[str],
+    items: Ints,
+    graph: GraphSettings,
+    settings: ClusterSettings,
+    ranked: _Ranked | None,
 ) -> Ints:
     """Label some of the items by taking every step again, from near-duplicates to the choice of k."""
     nodes, node_of = _collapse(divergences, keys, items, graph)
     labels = np.zeros(len(nodes), np.int64)
     if len(nodes) > 2:
-        labels = _fit(submatrix(divergences, nodes), graph, settings).labels.astype(np.int64)
+        labels = _fit(divergences, nodes, graph, settings, ranked).labels.astype(np.int64)
     return by_size(labels, node_of)
 
 

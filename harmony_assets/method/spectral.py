@@ -9,8 +9,8 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, lobpcg
 
-from harmony_assets.method.affinity import ranks, remoteness
-from harmony_assets.method.arrays import Floats, Ints, row_blocks
+from harmony_assets.method.among import remoteness
+from harmony_assets.method.arrays import Floats, Ints, ordered_bits, row_blocks, submatrix
 from harmony_assets.method.entropy import balance
 
 Matrix: TypeAlias = Floats | sparse.csr_array
@@ -88,22 +88,32 @@ def _lloyd(points: Floats, centres: Floats, steps: int = _MOST_STEPS) -> tuple[f
     """Lloyd's k-means. Returns the sum of squares that the clusters explain, their labels and centres.
 
     A pair takes hundreds of these, so small that scikit-learn's KMeans would mostly check its input.
+    Few points change cluster in a step, so only those are looked at after the product.
     """
-    k, labels = len(centres), np.full(len(points), -1)
-    one_hot = np.eye(k, dtype=points.dtype)
+    k, n = len(centres), len(points)
+    columns = np.ones((k + 1, n))  # the last row counts the points
+    columns[:k] = points.T
+    one_hot, labels, own = np.eye(k), np.zeros(n, np.int64), np.arange(n)  # `own` indexes the flat closeness
+    totals, weights, closeness = np.zeros((k, k + 1)), np.empty((k, k + 1)), np.empty((k, n))
+    totals[0] = columns.sum(axis=1)
+
+    def move(moved: Ints, to: Ints) -> None:
+        changes = one_hot.take(to, axis=1) - one_hot.take(labels[moved], axis=1)
+        totals[:] += changes @ columns.take(moved, axis=1).T
+        labels[moved], own[moved] = to, to * n + moved
+
     for _ in range(steps):
-        closeness = points @ centres.T
-        closeness -= (centres * centres).sum(axis=1) / 2
-        before, labels = labels, closeness.argmax(axis=1)
-        sizes = np.bincount(labels, minlength=k)
-        while np.count_nonzero(sizes) < k:  # an empty one takes the worst-placed point that can be spared
-            labels[np.where(sizes[labels] > 1, closeness.max(axis=1), np.inf).argmin()] = sizes.argmin()
-            sizes = np.bincount(labels, minlength=k)
-        if not np.count_nonzero(labels != before):
+        weights[:, :k], weights[:, k] = centres, np.vecdot(centres, centres) / -2
+        best = np.matmul(weights, columns, out=closeness).max(axis=0)
+        (moved,) = (closeness.take(own) < best).nonzero()
+        move(moved, closeness.take(moved, axis=1).argmax(axis=0))
+        while not totals[:, k].all():  # an empty one takes the worst-placed point that can be spared
+            moved = np.where(totals[labels, k] > 1, best, np.inf).argmin(0, keepdims=True)
+            move(moved, totals[:, k].argmin(0, keepdims=True))
+        centres = totals[:, :k] / totals[:, k:]
+        if not len(moved):
             break
-        centres = one_hot.take(labels, axis=0).T @ points
-        centres /= sizes[:, None]
-    return float(sizes @ (centres * centres).sum(axis=1)), labels, centres
+    return float((totals[:, :k] * centres).sum()), labels, centres
 
 
 def _components(affinity: Matrix) -> list[Ints]:
@@ -171,10 +181,12 @@ def choose_clustering(labelings: Sequence[Ints], silhouettes: Sequence[float]) -
     return int(np.argmax(scores >= scores.max() - _TIE))
 
 
-def rank_distances(divergences: Floats, stands_for: float = 1) -> Floats:
-    """log(1 + the mean of two items' ranks of each other). In a sample, each item `stands_for` several."""
-    distances = ranks(divergences, remoteness(divergences))
-    for rows in row_blocks(len(distances)):
+def rank_distances(divergences: Floats, items: Ints, stands_for: float = 1) -> Floats:
+    """log(1 + the mean of two of the items' ranks of each other). In a sample, each `stands_for` several."""
+    distances, offsets = submatrix(divergences, items), remoteness(divergences, items)
+    for rows in row_blocks(len(items)):
+        _rank(distances[rows], offsets, rows)
+    for rows in row_blocks(len(items)):
         rest = slice(rows.start, None)
         block = np.log1p((distances[rows, rest] + distances[rest, rows].T) * (stands_for / 2))
         distances[rows, rest] = block
@@ -182,14 +194,38 @@ def rank_distances(divergences: Floats, stands_for: float = 1) -> Floats:
     return distances
 
 
-def summed_distances(distances: Floats, labelings: Sequence[Ints]) -> list[Floats]:
-    """For each labeling, (n, k): every item's total distance to each cluster. Label -1 is in none.
+def _rank(block: Floats, offsets: Floats, rows: slice) -> None:
+    """Overwrite these rows of D with j's rank among i's neighbours by D(i, j) - offsets[j], from 1.
 
-    One product serves them all; scikit-learn would read the n × n matrix once for every k.
+    An item's own rank is 0. Its own offset is the same along its row, so it changes no rank.
     """
-    members = [labels[:, None] == np.arange(labels.max() + 1) for labels in labelings]
-    sums = (distances @ np.hstack(members).astype(distances.dtype)).astype(np.float64)
-    return list(np.split(sums, np.cumsum([each.shape[1] for each in members])[:-1], axis=1))
+    block -= offsets
+    np.fill_diagonal(block[:, rows], -np.inf)
+    bits, ranks = ordered_bits(block), np.arange(len(offsets), dtype=np.float32)
+    halves = bits.astype(np.uint16), (bits >> 16).astype(np.int16)  # NumPy sorts 16 bits in linear time
+    for row, order in zip(block, np.lexsort(halves), strict=True):
+        row[order] = ranks
+
+
+def summed_distances(distances: Floats, labelings: Sequence[Ints], places: Ints) -> list[Floats]:
+    """For each labeling, (items, k): every item's total distance to each cluster. Label -1 is in none.
+
+    `places` are the items' rows in the symmetric `distances`, which are read once for all the labelings:
+    items that share their cluster in every one are a cell, and a cluster is a sum of cells.
+    """
+    cells = np.zeros(len(places), np.int64)
+    for labels in labelings:
+        _, firsts, cells = np.unique(
+            cells * (labels.max() + 2) + labels, return_index=True, return_inverse=True
+        )
+    shape = len(firsts), len(distances)
+    members = sparse.csr_array((np.ones(len(places), distances.dtype), (cells, places)), shape=shape)
+    clusters = [labels[firsts] == np.arange(labels.max() + 1)[:, None] for labels in labelings]
+    parts = np.vstack(clusters).astype(distances.dtype)
+    sums = np.zeros((len(parts), len(distances)))
+    for some in row_blocks(len(firsts), len(distances) // 4):
+        sums += parts[:, some] @ (members[some] @ distances)
+    return np.split(sums.take(places, axis=1).T, np.cumsum([len(each) for each in clusters])[:-1], axis=1)
 
 
 def mean_silhouette(rank_sums: Floats, points: Floats, labels: Ints) -> float:

@@ -98,13 +98,14 @@ def _cluster(session: Session, plan: Plan, graph: Graph) -> "Clustering | None":
     from scipy import sparse
 
     from harmony_assets.method import clustering
-    from harmony_assets.method.large import clustering as large
 
     settings, report = plan.config.clustering, reporter(session, "finding subdomains")
     keys = [item.key for item in plan.benchmark.items]
     rows, columns, weights = load_edges(session.store, graph.id)
     affinity = sparse.csr_array((weights, (rows, columns)), shape=(len(keys), len(keys)))
     if plan.approximate:
+        from harmony_assets.method.large import clustering as large
+
         sketch = load_sketch(session, plan)
         neighbourhood = load_neighbourhood(session, plan, sketch, graph)
         report(0, 1 + settings.refits)

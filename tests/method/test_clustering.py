@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score, pairwise_distances_argmin, silh
 from sklearn.preprocessing import normalize
 
 from harmony_assets.errors import HarmonyError
-from harmony_assets.method import arrays
+from harmony_assets.method import arrays, clustering
 from harmony_assets.method.affinity import build_affinity
 from harmony_assets.method.clustering import STABLE, candidate_counts, find_subdomains
 from harmony_assets.method.settings import ClusterSettings, GraphSettings
@@ -17,6 +17,7 @@ from harmony_assets.method.spectral import (
     cosine_silhouette,
     leading_eigenvectors,
     partition,
+    summed_distances,
 )
 from tests.method.planted import divergences_and_keys, faint_and_outlying_topics, near_copies, planted_logits
 
@@ -69,6 +70,34 @@ def test_no_cluster_is_empty_when_most_points_coincide():
 
 def test_subdomains_found_in_noise_are_unstable():
     assert cluster(planted_logits([200])[0], refits=4).stability < STABLE
+
+
+@pytest.mark.parametrize("ranked_again", [1000, 100], ids=["ranked again", "with the full fit's ranks"])
+def test_a_refit_is_the_clustering_of_its_items_alone(ranked_again, monkeypatch):
+    monkeypatch.setattr(clustering, "RANKED_AGAIN", ranked_again)
+    logits, _ = planted_logits([70, 60, 50, 40, 40], gap=0.14)
+    logits = np.vstack([logits, *(near_copies(row, 1) for row in logits[:60]), logits[100:120]])
+    divergences, keys = divergences_and_keys(logits)
+    found = find_subdomains(divergences, keys, GraphSettings(), ClusterSettings(refits=3))
+    agreement = []
+    for refit in found.refits:
+        kept = np.flatnonzero(refit >= 0)
+        own = divergences[np.ix_(kept, kept)], [keys[at] for at in kept]
+        alone = find_subdomains(*own, GraphSettings(), ClusterSettings(refits=0))
+        np.testing.assert_array_equal(refit[kept], alone.labels)
+        agreement.append(adjusted_rand_score(found.labels[kept], alone.labels))
+    assert found.stability == pytest.approx(np.mean(agreement))
+    assert found.stability < 0.99
+
+
+def test_summed_distances_are_plain_sums_with_shared_rows_and_unplaced_items(monkeypatch):
+    monkeypatch.setattr(arrays, "BLOCK_ENTRIES", 100)
+    random = np.random.default_rng(0)
+    points, places = random.normal(size=(50, 2)), random.integers(50, size=70)
+    distances, labelings = cdist(points, points), [random.integers(-1, k, size=70) for k in (2, 3, 5)]
+    for labels, sums in zip(labelings, summed_distances(distances, labelings, places), strict=True):
+        members = labels[:, None] == np.arange(labels.max() + 1)
+        np.testing.assert_allclose(sums, distances[np.ix_(places, places)] @ members)
 
 
 def test_stability_is_absent_without_refits():

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from threadpoolctl import threadpool_limits
 
-from harmony_assets.method.arrays import Floats, Ints, Report, silent, submatrix
+from harmony_assets.method.arrays import Floats, Ints, Report, silent
 from harmony_assets.method.clustering import (
     MIN_DISTINCT_ITEMS,
     Clustering,
@@ -58,7 +58,7 @@ class _Fitter:
         self._settings = settings
         self._sample = evenly(len(neighbourhood.nodes), SILHOUETTE_ITEMS)
         among = sketch.among(neighbourhood.nodes[self._sample])
-        self._distances = rank_distances(among, len(neighbourhood.nodes) / len(among))
+        self._distances = rank_distances(among, np.arange(len(among)), len(neighbourhood.nodes) / len(among))
 
     def fit(self, kept: Ints, graph: sparse.csr_array | None = None) -> _Fit:
         """Cluster the nodes `kept`, which are ascending indexes into all the nodes."""
@@ -75,7 +75,7 @@ class _Fitter:
         ]
         _, in_sample, in_kept = np.intersect1d(self._sample, kept, return_indices=True)
         sampled = [np.unique(labels[in_kept], return_inverse=True)[1] for labels in labelings]
-        sums = summed_distances(submatrix(self._distances, in_sample), sampled)
+        sums = summed_distances(self._distances, sampled, in_sample)
         points = diffusion_map(graph, vectors)[in_kept]
         scores = [
             mean_silhouette(each, points, labels) if labels.any() else 0.0

@@ -18,9 +18,16 @@ from harmony_assets.method.affinity import (
     Affinity,
     check_graph_settings,
     similarity,
-    sortable,
 )
-from harmony_assets.method.arrays import Floats, Ints, Report, row_blocks, silent, upper_triangle
+from harmony_assets.method.arrays import (
+    Floats,
+    Ints,
+    Report,
+    ordered_bits,
+    row_blocks,
+    silent,
+    upper_triangle,
+)
 from harmony_assets.method.large.sketch import Sketch
 from harmony_assets.method.settings import GraphSettings
 
@@ -155,7 +162,7 @@ def search(
 
     def look(rows: Ints, members: Ints) -> None:
         for block, divergences in sketch.between(items[rows], items[members]):
-            keys = sortable(divergences - offsets[members], members)
+            keys = _sortable(divergences - offsets[members], members)
             keys[rows[block, None] == members] = _NOBODY
             both = np.hstack([best[rows[block]], keys])
             both.partition(count - 1, axis=1)
@@ -173,8 +180,19 @@ def search(
             look(short, part)
     best.sort(axis=1)
     neighbours, bits = best & 0xFFFFFFFF, (best >> 32).astype(np.int32)
-    bits ^= (bits >> 31) & 0x7FFFFFFF  # undoes `sortable`
-    return neighbours, np.maximum(bits.view(np.float32) + offsets[neighbours], 0)
+    centred = ordered_bits(bits.view(np.float32)).view(np.float32)  # it is its own inverse
+    return neighbours, np.maximum(centred + offsets[neighbours], 0)
+
+
+def _sortable(values: Floats, positions: Ints) -> Ints:
+    """Integers that sort by float32 `values`, which are overwritten, and then by position, their low 32 bits.
+
+    Sorting these is several times faster than a stable argsort.
+    """
+    keys = ordered_bits(values).astype(np.int64)
+    keys <<= 32
+    keys |= positions
+    return keys
 
 
 def evenly(n: int, size: int) -> Ints:
