@@ -19,6 +19,7 @@ _DENSE_UP_TO = 400
 _DENSE_AT_MOST = 4000
 _RANDOM_STARTS = 3
 _MOST_STEPS = 50
+_ROUGH = 1e-4  # well over the rounding of a float32 product of unit rows
 _DIFFUSION_STEPS = 4  # fewer favour many small subdomains, and more favour a few large ones
 
 DIFFUSION_VECTORS = 20  # at least so many, so that a low ceiling on k does not coarsen the diffusion map
@@ -88,30 +89,32 @@ def _lloyd(points: Floats, centres: Floats, steps: int = _MOST_STEPS) -> tuple[f
     """Lloyd's k-means. Returns the sum of squares that the clusters explain, their labels and centres.
 
     A pair takes hundreds of these, so small that scikit-learn's KMeans would mostly check its input.
-    Few points change cluster in a step, so only those are looked at after the product.
+    Few points change cluster in a step. A product in float32 finds those that might, and float64 decides.
     """
     k, n = len(centres), len(points)
-    columns = np.ones((k + 1, n))  # the last row counts the points
-    columns[:k] = points.T
-    one_hot, labels, own = np.eye(k), np.zeros(n, np.int64), np.arange(n)  # `own` indexes the flat closeness
-    totals, weights, closeness = np.zeros((k, k + 1)), np.empty((k, k + 1)), np.empty((k, n))
-    totals[0] = columns.sum(axis=1)
+    rows = np.column_stack([points, np.ones(n)])  # the last column counts the points
+    columns, rough = np.ascontiguousarray(rows.T, np.float32), np.empty((k, n), np.float32)
+    one_hot, labels, own = np.eye(k), np.zeros(n, np.int64), np.arange(n)  # `own` indexes the flat `rough`
+    totals, weights = one_hot[:, :1] * (np.ones(n) @ rows), np.empty((k + 1, k))
 
-    def move(moved: Ints, to: Ints) -> None:
-        changes = one_hot.take(to, axis=1) - one_hot.take(labels[moved], axis=1)
-        totals[:] += changes @ columns.take(moved, axis=1).T
+    def move(some: Ints, to: Ints) -> bool:
+        changed = to != labels[some]
+        moved, to = some[changed], to[changed]
+        totals[:] += (one_hot.take(to, axis=0) - one_hot.take(labels[moved], axis=0)).T @ rows.take(moved, axis=0)
         labels[moved], own[moved] = to, to * n + moved
+        return len(moved) > 0
 
     for _ in range(steps):
-        weights[:, :k], weights[:, k] = centres, np.vecdot(centres, centres) / -2
-        best = np.matmul(weights, columns, out=closeness).max(axis=0)
-        (moved,) = (closeness.take(own) < best).nonzero()
-        move(moved, closeness.take(moved, axis=1).argmax(axis=0))
+        weights[:k], weights[k] = centres.T, np.vecdot(centres, centres) / -2
+        held = np.matmul(weights.T.astype(np.float32), columns, out=rough).take(own)
+        rough.ravel()[own] = -np.inf
+        (doubtful,) = (held - _ROUGH < rough.max(axis=0)).nonzero()
+        changed = move(doubtful, (rows.take(doubtful, axis=0) @ weights).argmax(axis=1))
         while not totals[:, k].all():  # an empty one takes the worst-placed point that can be spared
-            moved = np.where(totals[labels, k] > 1, best, np.inf).argmin(0, keepdims=True)
-            move(moved, totals[:, k].argmin(0, keepdims=True))
+            spare = np.where(totals[labels, k] > 1, (rows @ weights).max(axis=1), np.inf)
+            changed = move(spare.argmin(0, keepdims=True), totals[:, k].argmin(0, keepdims=True))
         centres = totals[:, :k] / totals[:, k:]
-        if not len(moved):
+        if not changed:
             break
     return float((totals[:, :k] * centres).sum()), labels, centres
 
