@@ -4,6 +4,8 @@
 
 The distributions take 4 × items × vocabulary bytes of disk, in a temporary folder or in --home.
 --agreement then finds the subdomains again by the approximate path, and compares the two.
+Each token has its own noise, so a small vocabulary hides the fields at any number of items: to judge their
+recovery, use 1,000 tokens or more.
 """
 
 import argparse
@@ -33,8 +35,8 @@ FIELDS, SUBJECTS, TRAITS, NEAR_DUPLICATES = 12, 57, 48, 0.03
 class Synthetic:
     """Subjects of unequal size within overlapping fields. A short item is noisier, and some are reworded."""
 
-    def __init__(self, n: int, vocabulary: int) -> None:
-        self.random = random = np.random.default_rng(0)
+    def __init__(self, n: int, vocabulary: int, seed: int = 0) -> None:
+        self.random = random = np.random.default_rng(seed)
         self.vocabulary, centres = vocabulary, random.normal(scale=0.5, size=(FIELDS, TRAITS))
         subjects = centres[np.arange(SUBJECTS) % FIELDS] + random.normal(scale=0.4, size=(SUBJECTS, TRAITS))
         own, second = random.choice(SUBJECTS, (2, n), p=random.dirichlet(np.full(SUBJECTS, 2)))
@@ -163,6 +165,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=2000)
     parser.add_argument("--vocabulary", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=0, help="of the synthetic items")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--exact-items", type=int, default=GraphSettings().exact_items)
     parser.add_argument("--divergences-only", action="store_true")
@@ -171,7 +174,7 @@ def main() -> None:
         "--home", type=Path, help="a workspace to keep, for one size; finished stages are not run"
     )
     arguments = parser.parse_args()
-    data = Synthetic(arguments.items, arguments.vocabulary)
+    data = Synthetic(arguments.items, arguments.vocabulary, arguments.seed)
     with tempfile.TemporaryDirectory() as scratch:
         home, settings = arguments.home or Path(scratch), {"model.device": arguments.device}
         if arguments.divergences_only:

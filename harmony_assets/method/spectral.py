@@ -100,7 +100,9 @@ def _lloyd(points: Floats, centres: Floats, steps: int = _MOST_STEPS) -> tuple[f
     def move(some: Ints, to: Ints) -> bool:
         changed = to != labels[some]
         moved, to = some[changed], to[changed]
-        totals[:] += (one_hot.take(to, axis=0) - one_hot.take(labels[moved], axis=0)).T @ rows.take(moved, axis=0)
+        totals[:] += (one_hot.take(to, axis=0) - one_hot.take(labels[moved], axis=0)).T @ rows.take(
+            moved, axis=0
+        )
         labels[moved], own[moved] = to, to * n + moved
         return len(moved) > 0
 

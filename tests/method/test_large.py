@@ -36,6 +36,12 @@ def sketched(logits):
     return Sketch(sketch_distributions([rows]), signed=True), keys
 
 
+def plain_neighbours(divergences, count):
+    means = divergences.sum(axis=1) / (len(divergences) - 1)
+    scaled = (divergences - means[:, None] + means.mean()) / means
+    return np.argsort(scaled + 1e9 * np.eye(len(means)), axis=1)[:, :count]
+
+
 def subdomains(logits, settings=FEW):
     sketch, keys = sketched(logits)
     return clustering.find_subdomains(
@@ -70,25 +76,41 @@ def test_a_sketch_of_ngrams_estimates_their_cosines():
 @pytest.mark.parametrize(("probes", "count", "recall"), [(99, 10, 1), (8, 10, 0.7), (1, 200, 1)])
 def test_the_search_finds_the_nearest_and_always_enough(scaled_down, probes, count, recall):
     points = planted_logits([100] * 4, gap=0.2)[0][:, :40].astype(np.float32)
-    offsets = np.random.default_rng(0).random(400, np.float32)
     true = ((points[:, None] - points) ** 2).sum(axis=2) / 2
-    expected = np.argsort(true - offsets + 1e9 * np.eye(400), axis=1)[:, :count]
-    found, divergences = neighbourhood.search(Sketch(points, False), np.arange(400), offsets, count, probes)
+    expected, remoteness = plain_neighbours(true, count), true.sum(axis=1) / 399
+    found, divergences = neighbourhood.search(
+        Sketch(points, False), np.arange(400), remoteness, count, probes
+    )
     assert np.mean([len(set(a) & set(b)) / count for a, b in zip(found, expected, strict=True)]) >= recall
     np.testing.assert_allclose(divergences, np.take_along_axis(true, found, axis=1), rtol=1e-4)
 
 
-def test_where_nothing_is_sampled_the_graph_is_the_exact_one():
+def test_where_nothing_is_sampled_the_graph_is_a_plain_one_on_the_exact_paths_nodes():
     logits = planted_logits([60, 50, 40])[0]
     logits = np.vstack([logits, near_copies(logits[3], 12), *[logits[70:71]] * 80])
     sketch, keys = sketched(logits)
     keys[-60:] = [f"reworded {at}" for at in range(60)]  # copies to the model, and more than 50
     found = neighbourhood.find_neighbourhood(sketch, keys, GRAPH).affinity(sketch, GRAPH.neighbours)
-    expected = build_affinity(divergences_and_keys(logits)[0], keys, GRAPH)
+    divergences = divergences_and_keys(logits)[0]
+    expected = build_affinity(divergences, keys, GRAPH)
     assert found.distinct == expected.distinct == 150
     assert found.tau == pytest.approx(expected.tau, rel=1e-4)
     assert adjusted_rand_score(found.representatives, expected.representatives) == 1
-    np.testing.assert_allclose(found.graph.toarray(), expected.graph.toarray(), rtol=1e-4)
+    among, chosen = divergences[np.ix_(expected.nodes, expected.nodes)], np.zeros((150, 150))
+    np.put_along_axis(chosen, plain_neighbours(among, 15), 1, axis=1)
+    weights = (chosen + chosen.T) / 2 * np.exp(-expected.tau * among)
+    np.testing.assert_allclose(found.graph.toarray(), weights, rtol=1e-4)
+
+
+def test_a_few_noisy_items_do_not_become_everyones_neighbours():
+    random, topics = np.random.default_rng(0), np.arange(3000) % 6
+    noise = random.lognormal(sigma=0.6, size=(3000, 1)) * random.normal(size=(3000, 30))
+    points = (random.normal(scale=0.6, size=(6, 30))[topics] + noise).astype(np.float32)
+    sketch = Sketch(points - points.mean(axis=0), signed=False)
+    found = neighbourhood.find_neighbourhood(sketch, [f"{at:04}" for at in range(3000)], GRAPH)
+    neighbours = found.nodes[found.neighbours[:, :15]]
+    assert np.isin(neighbours, np.argsort(-(noise**2).sum(axis=1))[:30]).mean() < 0.02
+    assert np.mean(topics[neighbours] == topics[found.nodes, None]) > 0.65
 
 
 def test_a_giant_subdomain_is_broken_up_as_by_the_exact_path(scaled_down):

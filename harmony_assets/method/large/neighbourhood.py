@@ -1,6 +1,7 @@
 """Near-duplicates, τ and the neighbour graph, from a sketch.
 
 Neighbours are approximate: items are sorted into cells, and each is compared with those in its nearest cells.
+They are ranked otherwise than in `affinity`: see `search`.
 """
 
 from collections.abc import Sequence
@@ -38,6 +39,7 @@ _SPARES = 10  # neighbours beyond twice the graph's, to stand in for those that 
 
 CELL_ITEMS = 256
 _TRAINING_ITEMS_PER_CELL, _TRAINING_STEPS = 48, 6
+_LEAST_REMOTE = 1e-9
 _NOBODY = np.iinfo(np.int64).max
 
 
@@ -125,7 +127,7 @@ def _representatives(sketch: Sketch, items: Ints, threshold: float) -> Ints:
 
 def _surroundings(sketch: Sketch, items: Ints) -> tuple[Ints, Floats]:
     count = min(SURROUNDINGS, len(items) - 1)
-    return search(sketch, items, np.zeros(len(items), np.float32), count, _DUPLICATE_PROBES)
+    return search(sketch, items, np.ones(len(items), np.float32), count, _DUPLICATE_PROBES)
 
 
 def _gather(neighbours: Ints, in_reach: NDArray[np.bool_]) -> Ints:
@@ -150,19 +152,25 @@ def _median(sketch: Sketch, items: Ints) -> float:
 
 
 def search(
-    sketch: Sketch, items: Ints, offsets: Floats, count: int, probes: int, report: Report = silent
+    sketch: Sketch, items: Ints, remoteness: Floats, count: int, probes: int, report: Report = silent
 ) -> tuple[Ints, Floats]:
     """The `count` nearest others of each of `items` (positions, in content order), in `probes` cells each.
 
     Both results are (items, count): indexes into `items`, and D. `count` is less than the number of items.
+
+    Item i's neighbours j are ranked by (D - what i's remoteness has above the mean) / j's remoteness, which
+    is by D itself where all are equally remote. Subtracting j's, as `affinity` does, favours remote items
+    that point the same way. Among very many items, a few of those would be everyone's nearest.
     """
+    remoteness = np.maximum(remoteness, _LEAST_REMOTE)
+    excess = remoteness - remoteness.mean()
     everyone, near = np.arange(len(items)), _nearest_cells(sketch.positive, items, probes)
     seekers = sparse.csc_array((np.ones(near.size, bool), (everyone.repeat(near.shape[1]), near.ravel())))
     best, home, done = np.full((len(items), count), _NOBODY), near[:, 0].copy(), 0
 
     def look(rows: Ints, members: Ints) -> None:
         for block, divergences in sketch.between(items[rows], items[members]):
-            keys = _sortable(divergences - offsets[members], members)
+            keys = _sortable((divergences - excess[rows[block], None]) / remoteness[members], members)
             keys[rows[block, None] == members] = _NOBODY
             both = np.hstack([best[rows[block]], keys])
             both.partition(count - 1, axis=1)
@@ -180,8 +188,8 @@ def search(
             look(short, part)
     best.sort(axis=1)
     neighbours, bits = best & 0xFFFFFFFF, (best >> 32).astype(np.int32)
-    centred = ordered_bits(bits.view(np.float32)).view(np.float32)  # it is its own inverse
-    return neighbours, np.maximum(centred + offsets[neighbours], 0)
+    scaled = ordered_bits(bits.view(np.float32)).view(np.float32)  # it is its own inverse
+    return neighbours, np.maximum(scaled * remoteness[neighbours] + excess[:, None], 0)
 
 
 def _sortable(values: Floats, positions: Ints) -> Ints:
