@@ -6,7 +6,7 @@ import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -19,6 +19,7 @@ from harmony_assets.models.base import PRECISIONS, ModelSettings, Precision
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _PIECE = 2**17  # numbers: few enough to stay in the cache between operations
+_FEWEST_LINES = 32  # oneDNN compiles a kernel for each shape, which a smaller product does not repay
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them, in malloc.h
 
 
@@ -136,13 +137,15 @@ def speed_up(model: Any) -> None:
     on_cpu = input_device(model).type == "cpu"
     if on_cpu:
         _reuse_memory()
-    widen = on_cpu and not _cpu_multiplies(model.dtype)
-    widen = widen and not getattr(model, "hf_device_map", None)  # offloaded weights come and go
+    in_place = on_cpu and not getattr(model, "hf_device_map", None)  # offloaded weights come and go
+    swap = in_place and (
+        not _cpu_multiplies(model.dtype) or (model.dtype == torch.float32 and prefers_onednn())
+    )
     for module in list(model.modules()):
         for name, child in module.named_children():
             if isinstance(child, NewGELUActivation):  # GPT-2's, spelt out in eight operations
                 setattr(module, name, _TanhGelu())
-        if widen and type(module) in (nn.Linear, Conv1D):
+        if swap and type(module) in (nn.Linear, Conv1D):
             module.forward = partial(_multiply_in_fp32, module.weight, module.bias, type(module) is Conv1D)
 
 
@@ -162,4 +165,20 @@ def _cpu_multiplies(dtype: torch.dtype) -> bool:
 def _multiply_in_fp32(weight: Tensor, bias: Tensor | None, transposed: bool, inputs: Tensor) -> Tensor:
     """A linear layer that widens its weights: without 16-bit instructions, that beats torch's loops."""
     wide = weight.float().T if transposed else weight.float()
-    return nn.functional.linear(inputs.float(), wide, None if bias is None else bias.float()).to(inputs.dtype)
+    return cpu_linear(inputs.float(), wide, None if bias is None else bias.float()).to(inputs.dtype)
+
+
+@cache
+def prefers_onednn() -> bool:
+    """Whether oneDNN multiplies in fp32 faster than MKL, torch's default, as it does on AMD's AVX-512."""
+    about: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    amd = about.get("avx512_f") and str(about.get("cpu_name")).startswith("AMD")
+    return bool(amd) and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+def cpu_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """A linear layer in fp32, by the library that is faster on this CPU."""
+    if not prefers_onednn() or inputs.shape[:-1].numel() < _FEWEST_LINES:
+        return nn.functional.linear(inputs, weight, bias)
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return product

@@ -19,7 +19,13 @@ from torch import Tensor, nn
 
 from harmony_assets.models.hf import attention
 from harmony_assets.models.hf.attention import Past, Prefixed
-from harmony_assets.models.hf.devices import execution_device, has_bf16_units, input_device
+from harmony_assets.models.hf.devices import (
+    cpu_linear,
+    execution_device,
+    has_bf16_units,
+    input_device,
+    prefers_onednn,
+)
 from harmony_assets.models.hf.encoding import Path
 from harmony_assets.models.hf.packing import Placed, Row
 
@@ -42,6 +48,7 @@ class Head(nn.Module):
         self.captured: list[Tensor] | None = None
         self._block = _CPU_BLOCK if self.device.type == "cpu" else _ACCELERATOR_BLOCK
         self._scratch = torch.empty(0)
+        self._onednn = self.device.type == "cpu" and prefers_onednn()
         # Products of 16-bit numbers are exact in fp32, so a GPU's units for them serve if they sum in fp32.
         self._native = self.device.type == "cuda" and (
             self.weight.dtype == torch.float16
@@ -80,14 +87,17 @@ class Head(nn.Module):
         dtype, summed = (hidden.dtype, (torch.float32,)) if native else (torch.float32, ())
         hidden, lines = hidden.to(self.device, dtype), len(hidden)
         # Kept between calls: faulting in fresh pages for the logits costs a third as much as the product.
-        if len(self._scratch) < lines * len(self.weight):
+        if not self._onednn and len(self._scratch) < lines * len(self.weight):
             self.release()
             self._scratch = torch.empty((lines + 32) * len(self.weight), device=self.device)
         for start in range(0, len(self.weight), self._block):
             weight = self.weight[start : start + self._block].to(dtype)
             stop = start + len(weight)
-            logits = self._scratch[lines * start : lines * stop].view(lines, -1)
-            torch.mm(hidden, weight.T, *summed, out=logits)
+            if self._onednn:
+                logits = cpu_linear(hidden, weight, None)
+            else:
+                logits = self._scratch[lines * start : lines * stop].view(lines, -1)
+                torch.mm(hidden, weight.T, *summed, out=logits)
             yield logits if self.bias is None else logits.add_(self.bias[start:stop])
 
 

@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from harmony_assets.errors import HarmonyError
-from harmony_assets.models.hf import attention, causal
+from harmony_assets.models.hf import attention, causal, devices
 from tests.models.hf.reference import (
     EXAMPLES,
     PROMPTS,
@@ -170,3 +170,17 @@ def test_a_model_that_does_not_fit_is_spread_and_gives_the_same(tmp_path, device
 def test_limits_that_cannot_apply_are_refused(tiny, options, message):
     with pytest.raises(HarmonyError, match=message):
         scorer_for(tiny(), **options | {"device": "auto"})
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+@pytest.mark.parametrize("lines", [(1, 5), (3, 40)])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_onednn_multiplies_as_torch_does(monkeypatch, lines, transposed):
+    monkeypatch.setattr(devices, "prefers_onednn", lambda: True)
+    draw = torch.Generator().manual_seed(0)
+    inputs, weight, bias = (torch.randn(shape, generator=draw) for shape in ((*lines, 48), (24, 20), (20,)))
+    inputs, weight = inputs[..., ::2], weight.T if transposed else weight.T.contiguous()
+    expected = inputs.double() @ weight.double().T + bias
+    torch.testing.assert_close(
+        devices.cpu_linear(inputs, weight, bias), expected.float(), atol=1e-5, rtol=1e-5
+    )

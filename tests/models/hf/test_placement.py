@@ -21,6 +21,12 @@ ASKED = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def _usual_layers(monkeypatch):
+    """The models are loaded on the CPU, which could swap their layers for its own."""
+    monkeypatch.setattr(devices, "prefers_onednn", lambda: False)
+
+
 def on_card(card, folder, precision="fp32"):
     """The model's scorer. It is to be used inside `with card`."""
     settings = ModelSettings(precision=precision)
