@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -20,6 +21,7 @@ from harmony_assets.settings.workspace import ReadOnlyError, is_read_only
 from harmony_assets.store import schema
 from harmony_assets.store.arrays import ArrayCache
 from harmony_assets.store.files import DiskFullError, atomic_write, is_disk_full
+from harmony_assets.store.kept_open import KeptOpen
 from harmony_assets.store.locks import Held, Holds, is_held
 from harmony_assets.store.read_only import copy_of, is_locked
 
@@ -29,6 +31,7 @@ OFFLINE: dict[str, str | bool | int | float | list[str]] = {
 }
 _NEW_FILE = {**OFFLINE, "storage_compatibility_version": "v1.0.0"}  # so that DuckDB 1.x opens it too
 _SMALL_STORE = 32_000_000  # bytes, which are copied in no time
+_WAITED, _CONTENDED_SECONDS = "store.waited", 5  # a file that is touched by one who finds the store locked
 _BYTES_A_SECOND = 20_000_000  # the most that a batch spends on copies, on average
 
 
@@ -47,6 +50,7 @@ class Store:
         self._prepared = False
         self._batches, self._put_off, self._published_at = 0, False, 0.0
         self._engine: Connection | None = None
+        self._kept = KeptOpen(partial(self._opened, read_only=False))
         self._shared = threading.local()  # the connection of `transaction` or `reading`
         self.recent: dict[str, object] = {}  # the last few large records that were read, by their ids
         self.spans: dict[tuple[str, str], dict[tuple[str, ...], tuple[int, ...]]] = {}  # see rows_of
@@ -95,7 +99,7 @@ class Store:
         if shared := getattr(self._shared, "db", None):
             yield shared
             return
-        with self._exclusive(), self._attached(read_only=True) as db:
+        with self._connection(read_only=True) as db:
             yield db
 
     @contextmanager
@@ -110,7 +114,7 @@ class Store:
             return
         if self.read_only and not derived:
             raise ReadOnlyError(self._home)
-        with self._exclusive(), self._writing() as db:
+        with self._connection(read_only=False) as db, _writing(db):
             yield db
 
     def transaction(self, *, derived: bool = False) -> AbstractContextManager[None]:
@@ -142,6 +146,7 @@ class Store:
         if self._batches and not force and not self._is_copy_due():
             self._put_off = True
             return self.snapshot
+        self._kept.close()
         with self._exclusive():
             if _journal(self._live).exists():
                 with self._connect(read_only=False) as db:
@@ -157,7 +162,10 @@ class Store:
 
     @contextmanager
     def batch(self) -> Iterator[None]:
-        """Inside, `publish` copies a large store only now and then. What it put off is done at the end."""
+        """Many queries in a row. The file is opened less often, and a large one is published less often.
+
+        What `publish` put off is done at the end.
+        """
         self._batches += 1
         self._published_at = time.monotonic()
         try:
@@ -170,6 +178,8 @@ class Store:
 
     def _end_batch(self) -> None:
         self._batches -= 1
+        if not self._batches:
+            self._kept.close()
         if self._put_off and not self._batches:
             self.publish()
 
@@ -179,10 +189,13 @@ class Store:
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
-        with self._explained(), self.lock("store"):
-            if not self._prepared:
-                self._prepare()
-            yield
+        with self._explained():
+            if is_held(lock := self.lock("store")):
+                (self._locks / _WAITED).touch()
+            with lock:
+                if not self._prepared:
+                    self._prepare()
+                yield
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -204,7 +217,7 @@ class Store:
                 self._connect(read_only=False).close()  # folds the journal in
                 with atomic_write(self._live.with_name(f"format-{version}.duckdb")) as draft:
                     shutil.copy2(self._live, draft)
-            with self._writing() as db:
+            with self._attached(read_only=False) as db, _writing(db):
                 schema.upgrade(db, views)
         self._prepared = True
 
@@ -234,11 +247,23 @@ class Store:
         self._rewrite_wanted.unlink()
 
     @contextmanager
-    def _writing(self) -> Iterator[Connection]:
-        with self._attached(read_only=False) as db:
-            db.begin()
+    def _connection(self, *, read_only: bool) -> Iterator[Connection]:
+        """The live file. In a batch it is kept open, unless another process has lately had to wait for it."""
+        if self._batches and not self.read_only and not self._is_contended():
+            with self._explained(), self._kept.use() as db:
+                yield db
+        else:
+            with self._opened(read_only=read_only) as db:
+                yield db
+
+    @contextmanager
+    def _opened(self, *, read_only: bool) -> Iterator[Connection]:
+        with self._exclusive(), self._attached(read_only=read_only) as db:
             yield db
-            db.commit()
+
+    def _is_contended(self) -> bool:
+        waited, _ = _stamp(self._locks / _WAITED) or (0, 0)
+        return time.time() - waited / 1e9 < _CONTENDED_SECONDS
 
     @contextmanager
     def _attached(self, *, read_only: bool) -> Iterator[Connection]:
@@ -275,6 +300,14 @@ class Store:
             f"Could not use the store in {self._live.parent}: {str(error).splitlines()[0]}\n"
             "What was stored before is whole. Check free space and permissions, and run the command again."
         )
+
+
+@contextmanager
+def _writing(db: Connection) -> Iterator[None]:
+    """A transaction. After an error its connection is closed, which rolls it back."""
+    db.begin()
+    yield
+    db.commit()
 
 
 def _journal(database: Path) -> Path:
