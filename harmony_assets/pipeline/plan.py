@@ -142,7 +142,8 @@ class Plan:
 
     @property
     def affinity_id(self) -> str | None:
-        return content_id(self.divergence_key, self.graph, METHOD_VERSION) if self.divergence_key else None
+        ranking = ["scaled"] if self.approximate and self.clustering_version > 1 else []  # of neighbours
+        return self.divergence_key and content_id(self.divergence_key, self.graph, METHOD_VERSION, *ranking)
 
     @property
     def frozen_set_id(self) -> str | None:
