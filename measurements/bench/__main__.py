@@ -9,8 +9,10 @@ import argparse
 import gc
 import json
 import logging
+import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
@@ -18,18 +20,22 @@ import numpy as np
 import torch
 from lm_eval.models.huggingface import HFLM
 
-from harmony_assets.models.hf.loading import quiet
+from harmony_assets.models.hf.messages import quiet
+from measurements.bench import overheads
 from measurements.bench.arithmetic import multiply_rate, needed_operations
 from measurements.bench.batch_sizes import best_scoring_size, writing_sizes
 from measurements.bench.commands import DTYPES, Sides, Turn
+from measurements.bench.hybrid import write_hybrid
 from measurements.bench.workloads import WORKLOADS, Workload, write_task
 
 MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
+HYBRID = "hybrid"  # as a model's name: one of Qwen3.5's shape, with random weights
+OVERHEADS = ("import", "second", "workers")
 TOLERANCE = {"fp32": 2e-3, "bf16": 0.05}  # on a log-likelihood: absolute in fp32, relative in bf16
 HEADING = """
-| Work | Model | Items | Harmony: pass, command | lm-eval: pass, command (batch) | Pass | Command | Target \
+| Work | Model | Items | Harmony: pass, command | lm-eval: pass, command (batch) | Pass | Command \
 | Multiply rate | Peak GB: Harmony, lm-eval | Repeat | Answers |
-|---|---|---|---|---|---|---|---|---|---|---|---|"""
+|---|---|---|---|---|---|---|---|---|---|---|"""
 
 
 def agreement(ours: Turn, theirs: Turn, precision: str) -> dict:
@@ -49,8 +55,9 @@ def agreement(ours: Turn, theirs: Turn, precision: str) -> dict:
 
 
 def measure(
-    workload: Workload, count: int | None, peer: HFLM, sides: Sides, home: Path, data: Path | None
-) -> dict:
+    workload: Workload, count: int | None, peer: HFLM, sides: Sides, warm: Path, data: Path | None
+) -> Iterator[dict]:
+    """A result for each of Harmony's runs of the workload. Each starts from a copy of `warm`."""
     benchmark = workload.prepare(data, sides.folder / "mirror", count)
     write_task(benchmark, sides.folder)
     prompts = [benchmark.protocol.render(item) for item in benchmark.items]
@@ -60,25 +67,31 @@ def measure(
     rates = [multiply_rate(sides.device, peer.model.dtype)]
     gc.collect()
     torch.cuda.empty_cache()
-    ours, repeat = sides.harmony(workload.arguments, home)
+    home = shutil.copytree(warm, sides.folder / "home")
+    turns = {workload.title: sides.harmony(workload.arguments, home)}
+    if workload.also_frozen:
+        arguments = [*workload.arguments, "--subdomains", str(sides.freeze(workload.dataset, home))]
+        other = shutil.copytree(warm, sides.folder / "frozen-home")
+        turns[f"{workload.title}, frozen subdomains"] = sides.harmony(arguments, other)
     rates.append(multiply_rate(sides.device, peer.model.dtype))
     size, theirs = min(
         ((size, sides.lm_eval(size)) for size in sizes), key=lambda timing: timing[1].model_pass
     )
-    needed = needed_operations(peer, prompts, [text for (text,) in ours.answers] if writes else [])
-    return {
-        "work": workload.title,
-        "model": Path(sides.model).name,
-        "items": len(prompts),
-        "subset": f"{count} {workload.unit}" if count else None,
-        "target": workload.target,
-        "harmony": asdict(ours) | {"answers": None},
-        "lm_eval": asdict(theirs) | {"answers": None, "batch_size": size},
-        "repeat": repeat,
-        "rate": max(rates),
-        "share": needed / ours.model_pass / max(rates),
-        **agreement(ours, theirs, sides.precision),
-    }
+    for title, (ours, repeat) in turns.items():
+        responses = [text for (text,) in ours.answers] if writes else []
+        needed = needed_operations(peer, prompts, responses, distributions=title == workload.title)
+        yield {
+            "work": title,
+            "model": Path(sides.model).name,
+            "items": len(prompts),
+            "subset": f"{count} {workload.unit}" if count else None,
+            "harmony": asdict(ours) | {"answers": None},
+            "lm_eval": asdict(theirs) | {"answers": None, "batch_size": size},
+            "repeat": repeat,
+            "rate": max(rates),
+            "share": needed / ours.model_pass / max(rates),
+            **agreement(ours, theirs, sides.precision),
+        }
 
 
 def row(result: dict) -> str:
@@ -93,7 +106,6 @@ def row(result: dict) -> str:
         times[0],
         f"{times[1]} ({theirs['batch_size']})",
         *(f"{theirs[part] / ours[part]:.2f}×" for part in ("model_pass", "command")),
-        f"{result['target']}×",
         f"{result['share']:.0%} of {result['rate'] / 1e9:,.0f} GFLOP/s",
         peaks,
         f"{result['repeat']:.1f} s",
@@ -107,10 +119,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "works",
         nargs="*",
-        default=list(WORKLOADS),
-        help=f"of {', '.join(WORKLOADS)}. arc=all takes every item, and arc=500 another subset",
+        default=[*OVERHEADS, *WORKLOADS],
+        help=f"of {', '.join([*OVERHEADS, *WORKLOADS])}. arc=all takes every item, and arc=500 that many",
     )
-    parser.add_argument("--model", "-m", action="append", help=f"by default {' and '.join(MODELS)}")
+    parser.add_argument(
+        "--model", "-m", action="append", help=f"by default {' and '.join(MODELS)}; or {HYBRID}"
+    )
+    parser.add_argument("--against", default="226621e", help="the commit whose import is timed too")
     parser.add_argument("--data", type=Path, help="a mirror of the hub's data sets; by default, the hub")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--precision", default="fp32", choices=list(DTYPES))
@@ -118,33 +133,47 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def results_of(model: str, given: argparse.Namespace, scratch: Path):
+def results_of(model: str, works: list[str], given: argparse.Namespace, scratch: Path) -> Iterator[dict]:
     with quiet():
         peer = HFLM(model, dtype=DTYPES[given.precision], device=given.device)
-    home = scratch / "home"
-    warm_up = Sides(model, given.device, given.precision, scratch)
+    warm, warm_up = scratch / "home", Sides(model, given.device, given.precision, scratch)
     WORKLOADS["arc"].prepare(given.data, scratch / "mirror", 4)
-    warm_up.harmony(["-b", "arc_easy", "--limit", "2"], home)
-    for at, (name, _, size) in enumerate(work.partition("=") for work in given.works):
+    warm_up.harmony(["-b", "arc_easy", "--limit", "2"], warm)
+    for at, (name, _, size) in enumerate(work.partition("=") for work in works):
         count = None if size == "all" else int(size or WORKLOADS[name].subset)
         (folder := scratch / str(at)).mkdir()
         sides = Sides(model, given.device, given.precision, folder)
-        yield measure(WORKLOADS[name], count, peer, sides, home, given.data)
+        yield from measure(WORKLOADS[name], count, peer, sides, warm, given.data)
+
+
+def overhead(name: str, given: argparse.Namespace, scratch: Path) -> str:
+    if name == "import":
+        if not (given.data and (given.data.parent / overheads.TEN_MODELS).exists()):
+            return f"No import was timed: give --data, with {overheads.TEN_MODELS} beside it."
+        return overheads.importing(given.data.resolve(), given.against, scratch)
+    sides = Sides((given.model or MODELS)[0], given.device, given.precision, scratch)
+    return (overheads.second_pair if name == "second" else overheads.workers)(sides, given.data)
 
 
 def main() -> int:
     given, results = parse_arguments(), []
     logging.disable(logging.WARNING)
     print(f"{given.device}, {given.precision}, {torch.get_num_threads()} threads")
-    for model in given.model or MODELS:
+    for name in filter(OVERHEADS.__contains__, given.works):
         with tempfile.TemporaryDirectory() as scratch:
-            for result in results_of(model, given, Path(scratch)):
+            print(overhead(name, given, Path(scratch)), flush=True)
+    works = [work for work in given.works if work not in OVERHEADS]
+    for model in (given.model or MODELS) if works else ():
+        with tempfile.TemporaryDirectory() as scratch:
+            source = str(write_hybrid(Path(scratch, HYBRID))) if model == HYBRID else model
+            for result in results_of(source, works, given, Path(scratch)):
                 results.append(result)
                 print(row(result), flush=True)
                 if given.log:
                     with given.log.open("a") as log:
                         print(json.dumps(result), file=log)
-    print(HEADING, *map(row, results), sep="\n")
+    if results:
+        print(HEADING, *map(row, results), sep="\n")
     return 0 if all(result["agree"] for result in results) else 1
 
 

@@ -19,7 +19,7 @@ def multiply_rate(device: str, dtype: torch.dtype) -> float:
     return 2 * size**3 / best
 
 
-def needed_operations(peer, prompts: list[Prompt], responses: list[str]) -> float:
+def needed_operations(peer, prompts: list[Prompt], responses: list[str], *, distributions: bool) -> float:
     """Each distinct prefix goes through the layers once, and through the head if its output is used.
 
     Padding, masked attention and whatever Harmony computes twice count for nothing.
@@ -37,7 +37,8 @@ def needed_operations(peer, prompts: list[Prompt], responses: list[str]) -> floa
             for position, token in enumerate(path.tokens):
                 keys += (position + 1) * ((line[-1], token) not in nodes)
                 line.append(nodes.setdefault((line[-1], token), len(nodes)))
-            used.update(line[position + 1] for position, _ in (*path.targets, *path.weights))
+            read = (*path.targets, *path.weights) if distributions else path.targets
+            used.update(line[position + 1] for position, _ in read)
         if responses:
             new = len(peer.tokenizer.encode(responses[at], add_special_tokens=False))
             written, keys = written + new, keys + new * (len(item.paths[0].tokens) + new // 2)

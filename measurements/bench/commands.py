@@ -13,6 +13,7 @@ import psutil
 
 from measurements.bench.workloads import TASK
 
+HARMONY = [sys.executable, "-m", "harmony_assets"]
 DTYPES = {"fp32": "float32", "bf16": "bfloat16"}
 
 
@@ -35,24 +36,33 @@ class Sides:
 
     def harmony(self, arguments: list[str], home: Path) -> tuple[Turn, float]:
         """With the seconds that the same command takes when it is repeated."""
-        command = [sys.executable, "-m", "harmony_assets", "score", "-m", self.model, *arguments, "--json"]
+        command = [*HARMONY, "score", "-m", self.model, *arguments, "--json"]
         command += ["--device", self.device, "--precision", self.precision]
-        environment = {"HARMONY_HOME": str(home), "HARMONY_DATA": str(self.folder / "mirror")}
-        seconds, peak, printed = timed(command, environment, self.folder)
-        repeat = timed(command, environment, self.folder)[0]
+        seconds, peak, printed = timed(command, self.environment(home), self.folder)
+        repeat = timed(command, self.environment(home), self.folder)[0]
         (result,) = json.loads(printed)
-
-        def select(columns: str, view: str) -> list[dict]:
-            query = f"SELECT {columns} FROM {view} WHERE benchmark = '{result['benchmark']}'"
-            query += " ORDER BY position" * (view == "item_results")
-            return json.loads(timed([*command[:3], "sql", query, "--json"], environment, self.folder)[2])
-
-        (cost,) = select("seconds, tokens, peak_device_bytes", "costs")
-        items = select("log_likelihoods, response", "item_results")
+        own = f"WHERE benchmark = '{result['benchmark']}'"
+        (cost,) = self.select(f"SELECT seconds, tokens, peak_device_bytes FROM costs {own}", home)
+        items = self.select(
+            f"SELECT log_likelihoods, response FROM item_results {own} ORDER BY position", home
+        )
         answers = [item["log_likelihoods"] or [item["response"]] for item in items]
         return Turn(
             seconds, cost["seconds"], peak, cost["peak_device_bytes"], answers, cost["tokens"]
         ), repeat
+
+    def environment(self, home: Path) -> dict[str, str]:
+        return {"HARMONY_HOME": str(home), "HARMONY_DATA": str(self.folder / "mirror")}
+
+    def select(self, query: str, home: Path) -> list[dict]:
+        return json.loads(timed([*HARMONY, "sql", query, "--json"], self.environment(home), self.folder)[2])
+
+    def freeze(self, benchmark: str, home: Path) -> Path:
+        """A file with the model's subdomains of a benchmark that it was scored on."""
+        file = self.folder / "frozen.json"
+        command = [*HARMONY, "freeze", "bench", "-m", self.model, "-b", benchmark, "--out", str(file)]
+        timed(command, self.environment(home), self.folder)
+        return file
 
     def lm_eval(self, batch_size: int) -> Turn:
         notes = self.folder / "notes.json"

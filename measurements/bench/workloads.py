@@ -1,4 +1,4 @@
-"""The six workloads, and the files from which both sides read the same items."""
+"""The workloads, and the files from which both sides read the same items."""
 
 import json
 from collections.abc import Callable
@@ -39,11 +39,11 @@ def _passages(rows: Rows, count: int) -> Rows:
 class Workload:
     title: str
     dataset: str
-    target: float
     subset: int  # what two CPU cores can do in about a minute of lm-eval
     unit: str = "items, evenly spaced"
     choose: Callable[[Rows, int], Rows] = _spread
     options: dict = field(default_factory=dict)
+    also_frozen: bool = False  # Harmony then runs it again, on the subdomains that it found
 
     @property
     def arguments(self) -> list[str]:
@@ -64,14 +64,14 @@ class Workload:
 
 
 WORKLOADS = {
-    "arc": Workload("ARC-Easy, zero-shot", "arc_easy", 3, 200),
+    "arc": Workload("ARC-Easy, zero-shot", "arc_easy", 200, also_frozen=True),
     "arc5": Workload(
-        "ARC-Easy, five examples", "arc_easy", 15, 40, options={"shots": 5, "examples_split": "validation"}
+        "ARC-Easy, five examples", "arc_easy", 40, options={"shots": 5, "examples_split": "validation"}
     ),
-    "mmlu5": Workload("MMLU, five examples", "mmlu", 4, 1, "whole subjects", _subjects, {"shots": 5}),
-    "race": Workload("RACE, every question", "race_all", 5, 3, "whole passages of each level", _passages),
-    "boolq": Workload("BoolQ", "boolq", 0.95, 100),
-    "gsm8k": Workload("GSM8K, five examples", "gsm8k", 1.5, 16, options={"shots": 5}),
+    "mmlu5": Workload("MMLU, five examples", "mmlu", 1, "whole subjects", _subjects, {"shots": 5}),
+    "race": Workload("RACE, every question", "race_all", 3, "whole passages of each level", _passages),
+    "boolq": Workload("BoolQ", "boolq", 100),
+    "gsm8k": Workload("GSM8K, five examples", "gsm8k", 16, options={"shots": 5}),
 }
 
 
