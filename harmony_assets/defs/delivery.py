@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from harmony_assets.audits.registry import AUDITS
 from harmony_assets.pipeline.session import Progress, Session
@@ -38,14 +39,15 @@ def gathering_deliveries(session: Session) -> Iterator[None]:
     try:
         yield
     finally:
-        session.delivery_due = 0
+        session.delivery_due, session.meanwhile = 0, lambda: None
 
 
 def deliver_if_due(session: Session) -> list[str] | None:
-    """`deliver` for a pair's step. None if it was left for later."""
+    """`deliver` for a pair's step. None if it was put off: to a later step, or to a long pass."""
     if time.monotonic() < session.delivery_due:
+        session.meanwhile = partial(deliver_if_due, session)
         return None
-    problems = deliver(session)
+    problems, session.meanwhile = deliver(session), lambda: None
     if session.delivery_due:
         session.delivery_due = time.monotonic() + GATHER_SECONDS
     return problems

@@ -175,6 +175,7 @@ def _reported(
     session.report(Progress(stage, done, positions.stop))
     for arrival in arrivals:
         writer.check()
+        session.meanwhile()
         done += sum(len(part.batch.items) for part in arrival)
         session.report(Progress(stage, done, positions.stop))
         yield arrival

@@ -62,6 +62,7 @@ class Session:
         self.benchmarks: dict[str, Benchmark] = {}
         self.item_sets: dict[str, tuple[Item, ...]] = {}  # of imported passes, by id
         self.delivery_due = 0.0  # on the monotonic clock. Until then, steps leave their results in the outbox
+        self.meanwhile: Callable[[], object] = lambda: None  # what was put off, to be done during a long pass
         self.refused: list[str] = []  # the places in MLflow that it could not write to
         self._loaded = ModelCache()
 

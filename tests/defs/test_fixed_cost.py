@@ -7,10 +7,12 @@ from mlflow import MlflowClient
 
 from harmony_assets import score
 from harmony_assets.defs import assets, delivery
-from harmony_assets.defs.runner import Runner
+from harmony_assets.defs.runner import Runner, score_pairs
 from harmony_assets.pipeline.request import register
 from harmony_assets.pipeline.session import Session
+from harmony_assets.store import outbox
 from harmony_assets.tracking.delivery import Outbox
+from harmony_assets.tracking.links import delivery_target
 
 
 def counting(monkeypatch, owner, name):
@@ -58,3 +60,18 @@ def test_dagsters_own_storage_sees_each_run_at_once_and_no_file_stays_open(home,
             latest = plain.get_runs(limit=1)[0]
             assert plain.all_logs(latest.run_id)[-1].dagster_event.is_job_success
     assert not open_logs()
+
+
+def test_a_quick_pair_does_not_wait_for_the_end_of_a_long_one(home, tiny, other, quiz):
+    def report(progress):
+        if progress.pair:
+            started.append(progress.pair)
+        if len(started) == 2 and progress.stage == "scoring":
+            waiting.append(len(outbox.pending(session.store, delivery_target(session.workspace))))
+            session.delivery_due = 1  # its minute is over
+
+    session, started, waiting = Session(overrides={"model.batch_tokens": 256}), [], []
+    pairs = register(session, [str(tiny), str(other)], [str(quiz)], limit=45)
+    session.report = report
+    score_pairs(session, pairs)
+    assert waiting[:2] == [1, 0]
