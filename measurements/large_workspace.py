@@ -4,6 +4,7 @@ python -m measurements.large_workspace build FOLDER [--scale 0.1]
 python -m measurements.large_workspace uis FOLDER
 python -m measurements.large_workspace time FOLDER
 python -m measurements.large_workspace open FOLDER   # the report that `time` wrote, in Chromium
+python -m measurements.large_workspace look FOLDER   # Dagster's and MLflow's UIs, after `uis`, with pictures
 
 No model runs. Log-likelihoods, graphs and subdomains are made up (see synthetic.py) and written in bulk.
 Results and audits are computed from them by Harmony, with 199 permutations. The cache is empty, as after
@@ -282,9 +283,34 @@ def time_opening(home: Path) -> None:
             print(f"{readable:4.1f} s to read, {time.monotonic() - began:4.1f} s with figures  {view}")
 
 
+def time_uis(home: Path) -> None:
+    """Each page of `harmony up` is the first that a new browser opens, and is timed until it has its data."""
+    from playwright.sync_api import sync_playwright
+
+    from tests.servers import harmony_up
+
+    cells = len(load_results(Session(home).store))
+    with harmony_up(home) as (_, dagster, mlflow), sync_playwright() as playwright:
+        pages = {
+            "dagster-lineage": (f"{dagster}/asset-groups", f"text={cells} partitions"),
+            "dagster-grid": (f"{dagster}/assets/harmony_scores?view=partitions", "text=Materialized"),
+            "mlflow-runs": (mlflow, ".ag-row a[href*='/runs/']"),
+        }
+        for name, (address, ready) in pages.items():
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            page, began = browser.new_page(viewport={"width": 1600, "height": 1000}), time.monotonic()
+            try:
+                page.goto(address)
+                page.locator(ready).first.wait_for(timeout=90_000)
+                print(f"{time.monotonic() - began:4.1f} s  {name}")
+            finally:
+                page.screenshot(path=home / f"{name}.png")
+                browser.close()
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("action", choices=["build", "uis", "time", "open"])
+    parser.add_argument("action", choices=["build", "uis", "time", "open", "look"])
     parser.add_argument("folder", type=lambda text: Path(text).resolve())
     parser.add_argument("--scale", type=float, default=1.0, help="the share of each benchmark's items")
     asked = parser.parse_args()
@@ -294,7 +320,8 @@ if __name__ == "__main__":
     if asked.action != "build":
         if not (asked.folder / "data" / "exams.jsonl").exists():
             parser.error(f"{asked.folder} was not made by `build`.")
-        {"uis": fill_uis, "time": time_commands, "open": time_opening}[asked.action](asked.folder)
+        actions = {"uis": fill_uis, "time": time_commands, "open": time_opening, "look": time_uis}
+        actions[asked.action](asked.folder)
     elif asked.folder.exists():
         parser.error(f"{asked.folder} exists. Name a new folder.")
     else:
