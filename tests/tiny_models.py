@@ -134,7 +134,7 @@ def tiny_checkpoint(folder: Path, architecture="llama", seed=0, **config) -> Pat
         AutoModelForSeq2SeqLM,
     )
 
-    from harmony_assets.models.hf.loading import quiet
+    from harmony_assets.models.hf.messages import quiet
 
     tokenizer = tiny_tokenizer(_SPECIAL.get(architecture, "<s> $A"))
     tokens = {"vocab_size": len(tokenizer), "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": None}
@@ -160,7 +160,7 @@ def tiny_adapter(folder: Path, base, seed=0, vocabulary=None, **config):
     from peft import LoraConfig, get_peft_model
     from transformers import AutoModelForCausalLM
 
-    from harmony_assets.models.hf.loading import quiet
+    from harmony_assets.models.hf.messages import quiet
 
     settings = {"task_type": "CAUSAL_LM", "r": 4, "init_lora_weights": False} | config
     with quiet(), torch.random.fork_rng():

@@ -78,15 +78,14 @@ def run_pass(
     """Carry a pass on from where it stopped, and say whether anything was left.
 
     With `distributions`, also make those that are missing, if the model gives any. Without, it is faster.
-    `derived` names an audit's pass or a further sample's, which gives no distributions.
+    `derived` names an audit's pass or a further sample's, for the progress line.
     """
     store, n = session.store, len(benchmark.items)
     arrays = store.arrays.distributions(work.id)
     has_distributions = distributions and "distributions" in work.capabilities
 
     def prompt_at(position: int) -> Prompt:
-        prompt = benchmark.protocol.render(benchmark.items[position])
-        return _without_own_text(prompt) if derived else prompt
+        return benchmark.protocol.render(benchmark.items[position])
 
     with store.lock(f"pass-{work.id}"), store.arrays.pinned(arrays.folder), ExitStack() as stack:
         record = passes.find_pass(store, work.id) or work.record
@@ -129,18 +128,6 @@ def _needs_distributions(session: Session, plan: Plan, features: ModelPass) -> b
     clustered = subdomains.has_subdomain_set(store, plan.clustered_set_id or "")
     compared = plan.divergence_key and store.arrays.divergences(*plan.divergence_key).rows == n
     return session.restore_arrays or not (clustered or compared)
-
-
-def _without_own_text(prompt: Prompt) -> Prompt:
-    """Shrink the item's text spans to one character, so that the output head runs on little but choices.
-
-    One character stays because it marks where the shared prefix ends.
-    """
-    options = (
-        replace(option, own=tuple((start, start + 1) for start, _ in option.own[:1]))
-        for option in prompt.options
-    )
-    return replace(prompt, options=tuple(options))
 
 
 class _Writer:

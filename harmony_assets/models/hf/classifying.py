@@ -12,6 +12,7 @@ from harmony_assets.models.hf import loading
 from harmony_assets.models.hf.checkpoints import Checkpoint
 from harmony_assets.models.hf.devices import choose_device, is_out_of_memory
 from harmony_assets.models.hf.embedding import cut_to_windows, window_of
+from harmony_assets.models.hf.messages import quiet
 
 _ROWS = 32  # at once
 
@@ -21,7 +22,7 @@ class LabelReader:
 
     def __init__(self, checkpoint: Checkpoint, settings: ModelSettings, label: str) -> None:
         self._name = checkpoint.source
-        with loading.quiet():
+        with quiet():
             self._tokenizer = loading.load_tokenizer(checkpoint, settings)
             with loading.explained(checkpoint, "model"):
                 self._model = _load(checkpoint, settings).to(choose_device(settings.device)).eval()
@@ -52,7 +53,7 @@ class LabelReader:
 
     def _read(self, batch: Sequence[list[int]]) -> list[float]:
         try:
-            with torch.inference_mode(), loading.quiet():
+            with torch.inference_mode(), quiet():
                 logits = self._model(input_ids=torch.tensor(batch, device=self._model.device)).logits
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):

@@ -14,6 +14,7 @@ from harmony_assets.models.base import ModelSettings
 from harmony_assets.models.hf import loading
 from harmony_assets.models.hf.checkpoints import Checkpoint
 from harmony_assets.models.hf.devices import choose_device, default_batch_tokens, is_out_of_memory
+from harmony_assets.models.hf.messages import quiet
 
 Vectors = NDArray[np.float32]
 
@@ -62,7 +63,7 @@ class Embedder:
     def _states(self, rows: list[list[int]]) -> Vectors:
         width, padding = len(rows[0]), self._tokenizer.pad_token_id or 0
         try:
-            with torch.inference_mode(), loading.quiet():
+            with torch.inference_mode(), quiet():
                 tokens = torch.tensor([row + [padding] * (width - len(row)) for row in rows])
                 mask = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
                 device = self._model.device
@@ -87,7 +88,7 @@ def cut_to_windows(
     tokenizer: Any, text: str, window: int
 ) -> Iterator[tuple[int, list[int], NDArray[np.bool_]]]:
     """Pieces of about equal length, each between the special tokens that the whole text would have."""
-    with loading.quiet():
+    with quiet():
         encoded = tokenizer(text, return_special_tokens_mask=True, split_special_tokens=True)
     tokens, own = np.array(encoded["input_ids"]), np.array(encoded["special_tokens_mask"]) == 0
     if not own.any():
@@ -104,7 +105,7 @@ def load_embedder(checkpoint: Checkpoint, settings: ModelSettings) -> Embedder:
     device, safe = choose_device(settings.device), loading.safe_options(checkpoint, settings)
     if checkpoint.adapter:
         raise _no_encoder(checkpoint.source, "it is a PEFT adapter")
-    with loading.quiet():
+    with quiet():
         tokenizer = loading.load_tokenizer(checkpoint, settings)
         with loading.explained(checkpoint, "model"):
             local: dict[str, Any] = {"local_files_only": True, "trust_remote_code": safe["trust_remote_code"]}

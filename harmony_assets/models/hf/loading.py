@@ -14,7 +14,6 @@ from harmony_assets.models.hf import kinds
 from harmony_assets.models.hf.checkpoints import Checkpoint
 from harmony_assets.models.hf.devices import DTYPES, is_out_of_memory, placement, speed_up
 from harmony_assets.models.hf.messages import cause_of
-from harmony_assets.models.hf.messages import quiet as quiet
 from harmony_assets.text import some
 
 _DEFAULT_LENGTH = 2048  # lm-eval's, for a model that states none

@@ -35,6 +35,7 @@ from harmony_assets.models.hf.devices import (
 )
 from harmony_assets.models.hf.encoding import Tokeniser, unknown_token
 from harmony_assets.models.hf.forward import plain_logits
+from harmony_assets.models.hf.messages import quiet
 from harmony_assets.models.hf.seq2seq import Seq2SeqPass
 
 _AFTER_NAN = {
@@ -201,7 +202,7 @@ def _checked(prompt: Prompt) -> Prompt:
 def _running(name: str, precision: str | None) -> Iterator[None]:
     """Set torch up for inference, and turn NaN and a lack of memory into messages."""
     try:
-        with loading.quiet(), torch.no_grad(), exact_products():
+        with quiet(), torch.no_grad(), exact_products():
             yield
     except NotFiniteError as error:
         advice = _AFTER_NAN.get(precision or "fp32", "Its training may have diverged: check the weights.")

@@ -179,7 +179,7 @@ def test_a_derived_pass_gives_a_pairs_numbers_and_still_shares_the_examples(tiny
     )
     (row,) = query(subject, f"FROM internal.passes WHERE id <> '{subject.pair.pass_id}'")
     assert (row["precision"], json.loads(row["settings"])["max_length"]) == ("fp32", 150)
-    assert row["tokens"] < sample.record.tokens
+    assert row["tokens"] == sample.record.tokens
     assert subject.session.store.arrays.distributions(row["id"]).rows == 0
 
 

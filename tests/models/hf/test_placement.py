@@ -9,6 +9,7 @@ import torch
 from harmony_assets.models.base import ModelSettings, Sampling
 from harmony_assets.models.hf import devices, loading, padding
 from harmony_assets.models.hf.checkpoints import locate
+from harmony_assets.models.hf.messages import quiet
 from harmony_assets.models.hf.scorer import Scorer
 from tests.models.hf.card import Card, WrongDeviceError
 from tests.models.hf.reference import EXAMPLES, PROMPTS, ask, ask_openly, collect, scorer_for
@@ -31,7 +32,7 @@ def on_card(card, folder, precision="fp32"):
     """The model's scorer. It is to be used inside `with card`."""
     settings = ModelSettings(precision=precision)
     checkpoint = locate(str(folder), settings, folder.parent / "digests")
-    with loading.quiet():
+    with quiet():
         model = card.take(loading.load_model(checkpoint, settings, "cpu"))
         tokenizer = loading.load_tokenizer(checkpoint, settings)
     with card, torch.no_grad():
