@@ -1,12 +1,14 @@
 """The wait around the pass: an import beside an earlier commit's, a second pair, and a second worker."""
 
 import json
+import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tarfile
 from pathlib import Path
+from unittest.mock import patch
 
 from measurements.bench.commands import HARMONY, Sides, timed
 from measurements.bench.workloads import WORKLOADS
@@ -95,7 +97,8 @@ def workers(sides: Sides, data: Path | None, items: int = 1024) -> str:
         (home := sides.folder / f"home-{count}").mkdir()
         with LocalCluster(sides.folder / f"cluster-{count}") as cluster:
             if count:
-                cluster.add_workers(*(f"worker-{number}" for number in range(count)))
+                with patch.dict(os.environ, OMP_NUM_THREADS="1", MKL_NUM_THREADS="1"):  # as a nanny would
+                    cluster.add_workers(*(f"worker-{number}" for number in range(count)))
                 (home / "harmony.toml").write_text(f'[dask]\nscheduler = "{cluster.address}"\n')
             sides.harmony(["-b", "arc_easy", "--limit", "2"], home)
             turns[count], _ = sides.harmony(["-b", "arc_easy"], home)
