@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
 from harmony_assets.errors import HarmonyError
@@ -30,7 +31,6 @@ from harmony_assets.method.spectral import (
     summed_distances,
     typicality,
 )
-from harmony_assets.method.stats import adjusted_rand_index
 
 MIN_DISTINCT_ITEMS = 30
 STABLE = 0.7
@@ -124,7 +124,7 @@ def find_subdomains(
 
 def stability(labels: Ints, refits: Sequence[Ints]) -> float | None:
     """The refits' mean adjusted Rand index with the full fit's labels; None without refits."""
-    agreement = [adjusted_rand_index(labels[refit >= 0], refit[refit >= 0]) for refit in refits]
+    agreement = [adjusted_rand_score(labels[refit >= 0], refit[refit >= 0]) for refit in refits]
     return float(np.mean(agreement)) if agreement else None
 
 

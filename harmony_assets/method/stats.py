@@ -95,21 +95,6 @@ def first_positions(labels: Ints) -> Ints:
     return first[inverse]
 
 
-def adjusted_rand_index(first: Ints, second: Ints) -> float:
-    """How well two labelings, numbered from 0, agree on which items go together: 1 is wholly, 0 by chance.
-
-    >>> adjusted_rand_index(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]))
-    -0.5
-    """
-    both, left, right, pairs = (
-        int((sizes := np.unique(labels, return_counts=True)[1]) @ (sizes - 1))
-        for labels in (first * (second.max() + 1) + second, first, second, np.zeros(len(first)))
-    )
-    if both == left == right:
-        return 1.0
-    return 2 * (both * pairs - left * right) / ((left + right) * pairs - 2 * left * right)
-
-
 def holm(p_values: Floats) -> Floats:
     """Corrected so that the chance of any false alarm is at most the level, however they depend.
 

@@ -1,15 +1,8 @@
 import numpy as np
 import pytest
 from scipy.stats import binomtest, norm, sem
-from sklearn.metrics import adjusted_rand_score
 
-from harmony_assets.method.stats import (
-    adjusted_rand_index,
-    descending_ranks,
-    join_families,
-    standard_error,
-    wilson_interval,
-)
+from harmony_assets.method.stats import descending_ranks, join_families, standard_error, wilson_interval
 
 
 def test_three_clusters_give_the_worked_values():
@@ -59,13 +52,3 @@ def test_joined_families_are_those_of_merging_every_linked_pair():
         n = rng.integers(1, 30)
         groupings = rng.integers(-5, rng.integers(1, 4 * n), size=(rng.integers(1, 4), n))
         assert join_families(*groupings).tolist() == merged_pair_by_pair(groupings)
-
-
-@pytest.mark.parametrize(
-    ("n", "k", "moved"), [(1, 1, 0), (50, 1, 0), (50, 1, 9), (50, 4, 9), (200_000, 3, 50_000)]
-)
-def test_the_adjusted_rand_index_is_scikit_learns(n, k, moved):
-    random = np.random.default_rng(0)
-    first = random.integers(k, size=n)
-    second = np.concatenate([random.integers(5, size=moved), k - 1 - first[moved:]])
-    assert adjusted_rand_index(first, second) == pytest.approx(adjusted_rand_score(first, second))
