@@ -26,9 +26,9 @@ from harmony_assets.method.divergence import divergence_matrix
 from harmony_assets.method.settings import GraphSettings
 from harmony_assets.method.stats import numbered
 from harmony_assets.method.textual import ngram_divergences
+from measurements.checkouts import ROOT, tree_of
 from measurements.size import Synthetic
 
-ROOT = Path(__file__).resolve().parents[1]
 SOURCES = ("mmlu", "synthetic")
 VOCABULARY = 3000
 
@@ -57,15 +57,6 @@ def inputs(source: str, n: int, mirror: Path | None) -> tuple[Floats, list[str],
     data = Synthetic(n, VOCABULARY)
     divergences = divergence_matrix(list(data.shards()), damping=GraphSettings().damping)
     return divergences, [content_id(at) for at in range(n)], data.fields
-
-
-def tree_of(against: str, scratch: Path) -> Path:
-    """The checkout of that name, or else that commit's package, unpacked."""
-    if (Path(against) / "harmony_assets").is_dir():
-        return Path(against).resolve()
-    archive = subprocess.check_output(["git", "archive", against, "harmony_assets"], cwd=ROOT)
-    subprocess.run(["tar", "-x"], input=archive, cwd=scratch, check=True)
-    return scratch
 
 
 def timed(name: str, tree: Path, file: Path, groups: Ints) -> tuple[float, list[int]]:

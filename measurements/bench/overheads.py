@@ -4,17 +4,15 @@ import json
 import os
 import shutil
 import statistics
-import subprocess
 import sys
-import tarfile
 from pathlib import Path
 from unittest.mock import patch
 
 from measurements.bench.commands import HARMONY, Sides, timed
 from measurements.bench.workloads import WORKLOADS
+from measurements.checkouts import ROOT, tree_of
 from tests.engines.clusters import LocalCluster
 
-ROOT = Path(__file__).parents[2]
 TEN_MODELS = "harness-logs/per-item/mmlu_helm_10_models.parquet"
 TURNS = 3
 
@@ -31,19 +29,9 @@ print(json.dumps(seconds))
 """
 
 
-def checkout(commit: str, folder: Path) -> Path:
-    """A folder with that commit's package, compiled as an installed one is."""
-    archive = folder / "commit.tar"
-    subprocess.run(["git", "archive", "-o", archive, commit, "harmony_assets"], cwd=ROOT, check=True)
-    with tarfile.open(archive) as files:
-        files.extractall(folder / commit, filter="data")
-    subprocess.run([sys.executable, "-m", "compileall", "-q", folder / commit], check=True)
-    return folder / commit
-
-
 def importing(data: Path, commit: str, folder: Path) -> str:
     """Ten models' answers on MMLU into an empty workspace, by this tree and by `commit` in turn."""
-    trees, seconds, accuracies = (ROOT, checkout(commit, folder)), ([], []), ({}, {})
+    trees, seconds, accuracies = (ROOT, tree_of(commit, folder)), ([], []), ({}, {})
     command = [
         sys.executable,
         "-P",
