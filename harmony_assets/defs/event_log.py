@@ -20,7 +20,8 @@ from sqlalchemy import Connection, NullPool, create_engine, inspect
 class OpenEventLog(SqliteEventLogStorage):
     """Holds an idle connection to the index of all runs, and one to the latest run's file.
 
-    Each query still has a connection of its own, so it locks and commits as in Dagster's.
+    Each query still has a connection of its own, so it locks as in Dagster's. A commit does not wait for
+    the disk: a power cut can lose the latest events, but does not damage the file.
     """
 
     def __init__(self, base_dir: str, inst_data: ConfigurableClassData | None = None) -> None:
@@ -39,9 +40,7 @@ class OpenEventLog(SqliteEventLogStorage):
     def run_connection(self, run_id: str | None = None) -> Iterator[Connection]:
         shard = run_id or INDEX_SHARD_NAME
         with (self._idle.get(shard) or self._open(shard)).engine.begin() as connection:
-            connection.exec_driver_sql(
-                "PRAGMA synchronous = NORMAL"
-            )  # a power cut loses events, not the file
+            connection.exec_driver_sql("PRAGMA synchronous = NORMAL")
             yield connection
 
     def has_table(self, table_name: str) -> bool:
