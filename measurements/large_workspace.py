@@ -289,10 +289,9 @@ def time_uis(home: Path) -> None:
 
     from tests.servers import harmony_up
 
-    cells = len(load_results(Session(home).store))
     with harmony_up(home) as (_, dagster, mlflow), sync_playwright() as playwright:
         pages = {
-            "dagster-lineage": (f"{dagster}/asset-groups", f"text={cells} partitions"),
+            "dagster-lineage": (f"{dagster}/asset-groups", "text=harmony_studies"),
             "dagster-grid": (f"{dagster}/assets/harmony_scores?view=partitions", "text=Materialized"),
             "mlflow-runs": (mlflow, ".ag-row a[href*='/runs/']"),
         }
