@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from harmony_assets.errors import HarmonyError
 
 if TYPE_CHECKING:
-    from harmony_assets.api import compare, results, score
+    from harmony_assets.api import compare, import_results, leaderboard, place, results, score
+    from harmony_assets.callback import HarmonyCallback
     from harmony_assets.comparison_records import Comparison
     from harmony_assets.defs.definitions import dagster_definitions
     from harmony_assets.measure import harmony
@@ -20,11 +21,15 @@ if TYPE_CHECKING:
 __all__ = [
     "Comparison",
     "Harmony",
+    "HarmonyCallback",
     "HarmonyError",
     "Result",
     "compare",
     "dagster_definitions",
     "harmony",
+    "import_results",
+    "leaderboard",
+    "place",
     "results",
     "score",
 ]
@@ -32,10 +37,14 @@ __all__ = [
 _HOMES = {
     "Comparison": "comparison_records",
     "Harmony": "method.assessment",
+    "HarmonyCallback": "callback",
     "Result": "records",
     "compare": "api",
     "dagster_definitions": "defs.definitions",
     "harmony": "measure",
+    "import_results": "api",
+    "leaderboard": "api",
+    "place": "api",
     "results": "api",
     "score": "api",
 }

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from harmony_assets.records import Interval, Result, anonymous_name, anonymous_spot
+from harmony_assets.records import InNotebook, Interval, Result, anonymous_name, anonymous_spot
 
 Kind = Literal["overall", "group", "subdomain", "weak spot"]
-Outcome = Literal["regressed", "ok", "not compared"]
+Demanded = Literal["floor", "rule out"]
+Outcome = Literal["regressed", "failed", "ok", "not compared"]
 Verdict = Literal["regressed", "improved", "no clear change"]
 
 _DROPS_NAMED = 3
@@ -54,6 +55,38 @@ class Flip:
 
 
 @dataclass(frozen=True)
+class Check:
+    """What a gate demanded of one part, and whether the candidate meets it."""
+
+    demand: Demanded
+    asked_for: str  # the part, as the gate named it
+    kind: Kind
+    number: int | None
+    name: str
+    limit: float  # the floor, or the drop that must be ruled out
+    found: float  # the candidate's score, or the largest drop that is not ruled out
+    passed: bool
+
+    def sentence(self, benchmark: str) -> str:
+        where = benchmark if self.number is None else f'the {self.kind} "{self.name}" of {benchmark}'
+        if self.demand == "floor":
+            side = "meets" if self.passed else "is under"
+            return f"At {self.found:.1%}, {where} {side} its floor of {self.limit:.1%}."
+        said = f"A drop of {100 * self.limit:g} points in {where} is"
+        return (
+            f"{said} ruled out."
+            if self.passed
+            else f"{said} not ruled out: it may be {100 * self.found:.1f}."
+        )
+
+    def nameless(self) -> "Check":
+        if self.number is None:
+            return self
+        name = (anonymous_spot if self.kind == "weak spot" else anonymous_name)(self.number)
+        return replace(self, name=name, asked_for=f"{self.kind} {self.number}")
+
+
+@dataclass(frozen=True)
 class BenchmarkComparison:
     """Two models on one benchmark: the change overall and in each part, and the items that flipped."""
 
@@ -68,6 +101,7 @@ class BenchmarkComparison:
     groups: tuple[Change, ...] = ()  # those that came with the data
     weak_spots: tuple[Change, ...] = ()  # the baseline's
     bits_per_byte: tuple[float, float] | None = None  # the baseline's and the candidate's; lower is better
+    checks: tuple[Check, ...] = ()
 
     @property
     def parts(self) -> list[Change]:
@@ -109,11 +143,12 @@ class BenchmarkComparison:
             subdomains=_numbered(self.subdomains, anonymous_name),
             weak_spots=_numbered(self.weak_spots, anonymous_spot),
             flips=(),
+            checks=tuple(map(Check.nameless, self.checks)),
         )
 
 
-@dataclass(frozen=True)
-class Comparison:
+@dataclass(frozen=True, repr=False)
+class Comparison(InNotebook):
     """A candidate against a baseline, item by item."""
 
     baseline: str
@@ -123,11 +158,16 @@ class Comparison:
     alpha: float
     min_drop: float
 
+    def __repr__(self) -> str:
+        return f"<Comparison of {self.candidate} with {self.baseline}: {self.outcome}. {self.summary}>"
+
     @property
     def outcome(self) -> Outcome:
         """The gate's answer. It is `ok` only if everything that was asked for was compared."""
         if any(part.regressions for part in self.benchmarks):
             return "regressed"
+        if not all(check.passed for part in self.benchmarks for check in part.checks):
+            return "failed"
         return "ok" if self.benchmarks and not self.problems else "not compared"
 
     @property
@@ -139,7 +179,13 @@ class Comparison:
             for part in self.benchmarks
             if part.left_out
         ]
-        return " ".join((self._finding(), *partly))
+        unmet = [
+            check.sentence(part.benchmark)
+            for part in self.benchmarks
+            for check in part.checks
+            if not check.passed
+        ]
+        return " ".join((*unmet, self._finding(), *partly))
 
     def _finding(self) -> str:
         fallen = ((change, part) for part in self.benchmarks for change in part.regressions)
@@ -151,7 +197,7 @@ class Comparison:
             more = [f"and {len(drops) - _DROPS_NAMED} more"] if len(drops) > _DROPS_NAMED else []
             listed = "; ".join([_drop(*drop) for drop in drops[:_DROPS_NAMED]] + more)
             return f"Regressed against {self.baseline}: {listed}."
-        if self.outcome == "ok":
+        if self.benchmarks and not self.problems:
             return f"No regression against {self.baseline}."
         rest = " No regression on the rest." if self.benchmarks else ""
         return f"Not compared with {self.baseline} on {', '.join(self.problems) or 'anything'}.{rest}"

@@ -1,10 +1,15 @@
 """The records that the store hands to people, MLflow and the UIs: results, weak spots and models."""
 
 import dataclasses
+import pkgutil
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Interval = tuple[float, float]
 SpotKind = Literal["weak", "lags", "leads"]  # below the model's own mean; behind other models; ahead of them
@@ -16,6 +21,29 @@ Cause = Literal[
     "hard for every model",
     "particular to this model",
 ]
+
+
+class InNotebook:
+    """A record that shows itself in a notebook, and gives its tables as data frames.
+
+    notebook.py does the work. It reads the store, which imports this module, so it is found by its name.
+    """
+
+    def _kept_in(self, home: Path) -> Self:
+        """Note the workspace from which its items are to be read. That is none of its fields."""
+        for record in filter(None, (self, getattr(self, "by_group", None))):
+            vars(record)["_home"] = home
+        return self
+
+    def to_pandas(self, table: str = "items") -> "DataFrame":
+        """A data frame of the "items", "weak_spots", "subdomains" or "groups".
+
+        A `Result` also has "lags" and "leads". The items are read from the workspace.
+        """
+        return pkgutil.resolve_name("harmony_assets.notebook:frame")(self, table)
+
+    def _repr_html_(self) -> str:
+        return str(pkgutil.resolve_name("harmony_assets.notebook:page")(self))
 
 
 @dataclass(frozen=True)
@@ -66,8 +94,8 @@ class FoundSpots:
     skip_reason: str | None = None  # why there was no search
 
 
-@dataclass(frozen=True)
-class Result:
+@dataclass(frozen=True, repr=False)
+class Result(InNotebook):
     """A checkpoint on a benchmark. An undefined figure is None, and `reason` says why."""
 
     model: str
@@ -120,6 +148,12 @@ class Result:
     spots_skipped: str | None = None  # why no weak spots were looked for
     cut_off: int = 0  # responses that ran out of tokens, or whose reasoning never ends
     stderr_floor: float | None = None  # what endless samples would leave of `stderr`, where there are several
+
+    def __repr__(self) -> str:
+        harmony = "" if self.harmony is None else f", Harmony {self.harmony:.2f}"
+        weakest = "".join(f", weakest in {spot.name!r} ({spot.score:.0%})" for spot in self.weak_spots[:1])
+        figures = f"{self.accuracy:.1%} of {self.n:,} items{harmony}, {self.verdict}{weakest}"
+        return f"<Result of {self.model} on {self.benchmark}: {figures}>"
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` accepts."""

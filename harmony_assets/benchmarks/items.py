@@ -47,6 +47,11 @@ class Item:
         return "\n".join(part for part in (self.passage, self.question, *self.choices) if part)
 
     @property
+    def is_wordless(self) -> bool:
+        """Whether its wording is unknown, as in a log that has only ids and scores."""
+        return not (self.question or self.passage)
+
+    @property
     def sampled_with(self) -> str | None:
         """The key that this item shares with related ones: its declared family, or else its passage."""
         if self.family is not None:

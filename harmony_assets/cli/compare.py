@@ -1,5 +1,6 @@
 """`harmony compare`: what changed from one model to another, and the exit codes of the regression gate."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
@@ -7,14 +8,22 @@ from typer import Argument, Exit, Option
 from harmony_assets.cli import options
 from harmony_assets.cli.output import line, print_json, print_table, say, shortened, text
 from harmony_assets.comparison_records import BenchmarkComparison, Change, Comparison, Flip
-from harmony_assets.presentation.tables import source_phrase, verdict_words
+from harmony_assets.errors import HarmonyError
+from harmony_assets.presentation.tables import (
+    CHANGE_HEADERS,
+    change_cells,
+    change_notes,
+    comparison_markdown,
+    part_label,
+    source_phrase,
+)
 
 if TYPE_CHECKING:
     from harmony_assets.store.database import Store
 
-EXIT_REGRESSED, EXIT_NOT_COMPARED = 3, 4
+EXIT_REGRESSED, EXIT_NOT_COMPARED, EXIT_FAILED = 3, 4, 5
 
-_STYLES = {"regressed": "red", "improved": "green", "ok": "green", "not compared": "yellow"}
+_STYLES = {"regressed": "red", "failed": "red", "improved": "green", "ok": "green", "not compared": "yellow"}
 _QUESTION_WIDTH = 100
 
 
@@ -42,30 +51,54 @@ def compare(
     min_drop: Annotated[
         float | None, Option(help="Pass over smaller changes, though significant: 0.02 is 2 points.")
     ] = None,
+    floors: Annotated[
+        list[str] | None,
+        Option(
+            "--floor",
+            metavar="[PART=]SCORE",
+            help="Gate, and exit with 5 under this score, overall or in a part: law=0.6. Repeatable.",
+        ),
+    ] = None,
+    rule_out: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[PART=]DROP",
+            help="Gate, and exit with 5 unless this drop is ruled out: 0.02 is 2 points. Repeatable.",
+        ),
+    ] = None,
+    markdown: Annotated[bool, Option("--markdown", help="Print a comment for a pull request.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Say what changed from one model to another, overall and in each group, subdomain and weak spot."""
+    from harmony_assets.comparisons.gates import demands_of
     from harmony_assets.comparisons.models import compare_models
     from harmony_assets.pipeline.request import NotScoredError
     from harmony_assets.pipeline.session import Session
 
+    if markdown and as_json:
+        raise HarmonyError("--markdown and --json both print to stdout.\nGive one of them.")
+    demands = demands_of(_limits("--floor", floors), _limits("--rule-out", rule_out))
+    is_gate = fail_on_regression or bool(demands)
     session = Session(overrides={"regression.min_drop": min_drop})
     try:
-        comparison = compare_models(session, baseline, candidate, benchmarks or (), subdomains)
+        comparison = compare_models(session, baseline, candidate, benchmarks or (), subdomains, demands)
     except NotScoredError as error:
         say(f"Error: {error}", "red")
         raise Exit(EXIT_NOT_COMPARED) from None
-    if fail_on_regression:  # a gate's output ends up in a log
+    if is_gate or markdown:  # a gate's output ends up in a log
         comparison = comparison.shareable()
     if as_json:
         print_json(comparison.to_dict())
+    elif markdown:
+        sys.stdout.buffer.write(comparison_markdown(comparison).encode())
+        sys.stdout.flush()
     else:
         _print_comparison(session.store, comparison, flips)
     for problem in comparison.problems.values():
         say(f"Not compared: {problem}", "yellow")
-    if fail_on_regression and comparison.outcome == "regressed":
-        raise Exit(EXIT_REGRESSED)
-    if comparison.problems and (fail_on_regression or not comparison.benchmarks):
+    if is_gate and comparison.outcome in ("regressed", "failed"):
+        raise Exit(EXIT_REGRESSED if comparison.outcome == "regressed" else EXIT_FAILED)
+    if comparison.problems and (is_gate or not comparison.benchmarks):
         raise Exit(EXIT_NOT_COMPARED)
 
 
@@ -81,54 +114,33 @@ def _print_comparison(store: "Store", comparison: Comparison, flips: int) -> Non
                 )
             )
         line()
-        headers = [
-            "part",
-            "name",
-            "items",
-            "before",
-            "after",
-            "change",
-            "interval",
-            "p",
-            "lost",
-            "gained",
-            "",
-        ]
         rows = [_row(change) for change in (compared.overall, *compared.parts)]
-        print_table(headers, rows, right=headers[2:-1])
+        print_table(CHANGE_HEADERS, rows, right=CHANGE_HEADERS[2:-1])
         line()
         if flips and compared.flips:
             _print_flips(store, comparison.baseline, compared, flips)
             line()
-    changes = [change for compared in comparison.benchmarks for change in (compared.overall, *compared.parts)]
-    if changes:
-        line("Changes are in points. Intervals and p are corrected across all parts and benchmarks.", "dim")
-    if any(change.rebound for change in changes):
-        line("Weak spots tend to rise by luck alone. Their intervals and p allow for that.", "dim")
-    if any(change.incidental for change in changes):
-        line("(overlap): the rows that are not so marked account for this change.", "dim")
+    for note in change_notes(comparison):
+        line(note, "dim")
+    for compared in comparison.benchmarks:
+        for check in (check for check in compared.checks if check.passed):
+            line(check.sentence(compared.benchmark), "green")
     line(comparison.summary, _STYLES[comparison.outcome])
 
 
 def _row(change: Change) -> list[object]:
-    interval, style = change.corrected_interval, _STYLES.get(change.verdict)
-    return [
-        _label(change),
-        text(change.name, "bold" if change.number is None else ""),
-        f"{change.size:,}",
-        f"{change.baseline:.1%}",
-        f"{change.candidate:.1%}",
-        f"{100 * change.difference:+.1f}",
-        f"{100 * interval[0]:+.1f} to {100 * interval[1]:+.1f}" if interval else "–",
-        "<0.001" if change.p_value < 0.001 else f"{change.p_value:.3f}",
-        f"{change.lost:,}",
-        f"{change.gained:,}",
-        text(verdict_words(change), "dim" if change.incidental else style) if style else "",
-    ]
+    label, name, *figures, verdict = change_cells(change)
+    style = "dim" if change.incidental else _STYLES.get(change.verdict, "")
+    return [label, text(name, "bold" if change.number is None else ""), *figures, text(verdict, style)]
 
 
-def _label(change: Change) -> str:
-    return "" if change.number is None else f"{change.kind} {change.number}"
+def _limits(flag: str, texts: list[str] | None) -> dict[str, str]:
+    """PART=LIMIT arguments by their parts. A bare limit is for the whole benchmark."""
+    limits: dict[str, str] = {}
+    for part, _, limit in (given.rpartition("=") for given in texts or ()):
+        if limits.setdefault(part or "overall", limit) != limit:
+            raise HarmonyError(f"{flag} is given twice for {part or 'the whole benchmark'}.\nKeep one.")
+    return limits
 
 
 def _print_flips(store: "Store", baseline: str, compared: BenchmarkComparison, count: int) -> None:
@@ -136,7 +148,7 @@ def _print_flips(store: "Store", baseline: str, compared: BenchmarkComparison, c
     from harmony_assets.store.results import load_items
 
     questions = {row["item_id"]: row["question"] for row in load_items(store, baseline, compared.benchmark)}
-    labels = [*map(_label, compared.parts), ""]
+    labels = [*map(part_label, compared.parts), ""]
     places = {(change.kind, change.number): place for place, change in enumerate(compared.parts)}
 
     def place(flip: Flip) -> int:

@@ -17,6 +17,7 @@ from harmony_assets.cli import (
     compare,
     deliver,
     leaderboard,
+    placing,
     rebalance,
     report,
     score,
@@ -55,6 +56,13 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "audit": audit.audit,
         "agreement": agreement.agreement,
         "sql": sql.sql,
+    },
+    "Act on a weak spot": {
+        "place": placing.place,
+        "mix": placing.mix,
+        "choose": placing.choose,
+        "draft": placing.draft,
+        "accept": placing.accept,
     },
     "Watch a training run": {
         "init": watch.init,

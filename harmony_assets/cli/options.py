@@ -5,7 +5,7 @@ import functools
 import inspect
 import re
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any
 
 from typer import Option
@@ -100,21 +100,23 @@ _BENCHMARK_PANELS: dict[type, str] = {
 
 
 def with_options(
-    argument: str, options: type, panels: Mapping[type, str]
+    argument: str, options: type, panels: Mapping[type, str], *, without: Collection[str] = ()
 ) -> Callable[[_Function], _Function]:
     """A decorator that gives a command a flag for each field of the dataclass `options`.
 
     The command receives them together, as its `argument`. `panels` has a heading for each base class.
     """
-    return lambda command: _expanded(command, argument, options, panels)
+    added = [
+        _parameter(panel, field)
+        for kind, panel in panels.items()
+        for field in dataclasses.fields(kind)
+        if field.name not in without
+    ]
+    return lambda command: _expanded(command, argument, options, added)
 
 
-with_benchmark_options = with_options("benchmark_options", BenchmarkOptions, _BENCHMARK_PANELS)
-
-
-def _expanded(command: _Function, argument: str, options: type, panels: Mapping[type, str]) -> _Function:
+def _expanded(command: _Function, argument: str, options: type, added: list[inspect.Parameter]) -> _Function:
     """Wrap the command in one whose signature, which Typer reads, has the fields in place of `argument`."""
-    added = [_parameter(panel, field) for kind, panel in panels.items() for field in dataclasses.fields(kind)]
 
     @functools.wraps(command)
     def expanded(**arguments: Any) -> None:
@@ -149,6 +151,9 @@ def _value(name: str, value: Any) -> Any:
     if isinstance(value, list):
         return tuple(_value(name, element) for element in value) or None
     return value.replace("\\n", "\n") if name in ESCAPED and value else value
+
+
+with_benchmark_options = with_options("benchmark_options", BenchmarkOptions, _BENCHMARK_PANELS)
 
 
 class Command(TyperCommand):

@@ -39,6 +39,8 @@ class _Stage:
             if (done := latest.done - self.first.done) > 0:
                 left = (self.reported - self.began) / done * (latest.total - latest.done)
                 words += f", {timedelta(seconds=round(left))} left"
+        elif latest.done:
+            words += f" {latest.done:,}"
         return words
 
 

@@ -1,38 +1,38 @@
-"""Comparing two models from their stored results. No model runs."""
+"""Comparing two models from their results, in the store or in the team's MLflow. No model runs."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from harmony_assets.analysis.conditions import mismatch
-from harmony_assets.benchmarks.answers import BITS, MARKING_VERSION
-from harmony_assets.benchmarks.common_items import common_items
-from harmony_assets.benchmarks.items import Item
-from harmony_assets.comparison_records import BenchmarkComparison, Comparison, Kind
-from harmony_assets.errors import HarmonyError
-from harmony_assets.pipeline.given_sets import GROUPS, find_set, group_set, lay_over, required_groups
+from harmony_assets.benchmarks.answers import MARKING_VERSION
+from harmony_assets.comparison_records import BenchmarkComparison, Comparison
+from harmony_assets.comparisons.gates import Demand, refuse_unmatched
+from harmony_assets.errors import HarmonyError, TransientError
+from harmony_assets.pipeline.given_sets import GROUPS, find_set, lay_over, required_groups
 from harmony_assets.pipeline.marks import mark_responses, marked_pass, marking_of
 from harmony_assets.pipeline.plan import Pair
 from harmony_assets.pipeline.request import NotScoredError, known_benchmark, known_model
 from harmony_assets.pipeline.session import Session
-from harmony_assets.pipeline.subdomains import restricted
 from harmony_assets.store import passes
-from harmony_assets.store.families import dependent_items
 from harmony_assets.store.forget import record_uses
 from harmony_assets.store.frozen import FrozenSet
 from harmony_assets.store.names import load_item_set
 from harmony_assets.store.results import ScoredPair, scored_pairs
-from harmony_assets.store.spots import load_spot_items
-from harmony_assets.store.subdomains import SubdomainSet, given_names, load_subdomain_set
+from harmony_assets.store.scorecards import Scorecard, from_bytes, load_scorecard, to_bytes
+from harmony_assets.store.subdomains import SubdomainSet, load_subdomain_set
 from harmony_assets.store.watched import reviewed_on
 from harmony_assets.weak_spots.stage import ensure_spots
 
-if TYPE_CHECKING:
-    from harmony_assets.comparisons.changes import Part
+Held = ScoredPair | Scorecard  # a result in the store, or one from MLflow
 
-LEAST_IN_COMMON = 0.5  # of the baseline's items, for an `ok`
+
+@dataclass(frozen=True)
+class _Side:
+    """A model's name, and its results by benchmark. One that was logged without a scorecard is None."""
+
+    model: str
+    results: Mapping[str, Held | None]
 
 
 def compare_models(
@@ -41,32 +41,35 @@ def compare_models(
     candidate: str,
     benchmarks: Sequence[str] = (),
     subdomains: str | None = None,
+    demands: Sequence[Demand] = (),
 ) -> Comparison:
     """Compare a candidate with a baseline on these benchmarks, or on all that either has a result for."""
-    store = session.store
-    frozen = find_set(store, subdomains) if subdomains and subdomains != GROUPS else subdomains or None
-    models = known_model(session, baseline), known_model(session, candidate)
-    scored = {(pair.model, pair.benchmark): pair for pair in scored_pairs(store, models)}
-    slugs = [known_benchmark(store, text) for text in benchmarks] or sorted(slug for _, slug in scored)
+    frozen = (
+        find_set(session.store, subdomains) if subdomains and subdomains != GROUPS else subdomains or None
+    )
+    first, second = sides = _side(session, baseline), _side(session, candidate)
+    offered = sorted({*first.results, *second.results})
+    slugs = dict.fromkeys([_slug(session, text, offered) for text in benchmarks] or offered)
     if not slugs:
-        raise NotScoredError(f"Neither {models[0]} nor {models[1]} has a result.\nRun `harmony score` first.")
+        raise NotScoredError(
+            f"Neither {first.model} nor {second.model} has a result.\nRun `harmony score` first."
+        )
     compared, problems = [], {}
-    for slug in dict.fromkeys(slugs):
-        if absent := [model for model in dict.fromkeys(models) if (model, slug) not in scored]:
-            problems[slug] = (
-                f"There is no result of {' or '.join(absent)} on {slug}.\n"
-                "Score it, or choose the benchmarks with -b."
-            )
-            continue
-        comparison = _compare(
-            session, scored[models[0], slug], scored[models[1], slug], frozen, len(set(slugs))
+    for slug in slugs:
+        ours, theirs = first.results.get(slug), second.results.get(slug)
+        comparison = (
+            _compare(session, (ours, theirs), frozen, len(slugs), demands)
+            if ours and theirs
+            else _lack(sides, slug)
         )
         if isinstance(comparison, str):
             problems[slug] = comparison
         else:
-            compared.append(comparison.renamed(given_names(store, slug)))
+            compared.append(comparison)
+    if not problems:
+        refuse_unmatched(demands, compared)
     settings = session.config.regression
-    return Comparison(*models, tuple(compared), problems, settings.alpha, settings.min_drop)
+    return Comparison(first.model, second.model, tuple(compared), problems, settings.alpha, settings.min_drop)
 
 
 def compare_pairs(
@@ -76,63 +79,75 @@ def compare_pairs(
     source: str,
     comparisons: int,
 ) -> BenchmarkComparison | str:
-    """Compare two results on one benchmark, the baseline's first, or say why they cannot be compared.
+    """`compare_scorecards` for two stored results."""
+    from harmony_assets.comparisons.scorecards import compare_scorecards
 
-    Only the items that both have count. `subdomains` may be those of either's items, and so many
-    `comparisons` share the false-alarm rate. The parts have their generated names, which a review stores.
-    """
-    from harmony_assets.comparisons.changes import Layout, Scores, describe_changes, list_flips
+    cards = _scorecards(session, pairs)
+    return compare_scorecards(cards, subdomains, source, session.config.regression, comparisons)
 
-    first, second = _marked_like(session, *pairs), _marked_like(session, *pairs[::-1])
-    settings = session.config.regression
-    if problem := mismatch(first, replace(second, item_set_id=first.item_set_id)):
-        return problem
-    ours = theirs = items = load_item_set(session.store, first.item_set_id)
-    groups, places = group_set(ours, first.item_set_id), [(at, at) for at in range(len(ours))]
-    if second.item_set_id != first.item_set_id:
-        theirs = load_item_set(session.store, second.item_set_id)
-        if not (places := common_items(ours, theirs, logged=first.precision is None)):
-            return _too_few(first, second, 0)
-        items, twins = [ours[at] for at, _ in places], [theirs[at] for _, at in places]
-        whole, kept = (ours, items) if subdomains.item_set_id == first.item_set_id else (theirs, twins)
-        subdomains = restricted(subdomains, whole, kept, subdomains.id, subdomains.item_set_id)
-        groups = restricted(groups, ours, items, groups.id, groups.item_set_id)
 
-    before, after = (
-        {
-            metric: np.array([marks[place[side]].value for place in places])
-            for metric, marks in passes.marks(session.store, pair.pass_id).items()
-        }
-        for side, pair in enumerate((first, second))
+def _side(session: Session, text: str) -> _Side:
+    """A model's stored results. One that the workspace does not know is looked for in the team's MLflow."""
+    try:
+        model = known_model(session, text)
+    except NotScoredError as error:
+        if not session.workspace.tracking_uri:
+            raise
+        from harmony_assets.tracking.logged import fetch_results
+
+        experiment = session.config.mlflow.experiment
+        unknown, _, way_out = str(error).rpartition("\n")
+        try:
+            logged = fetch_results(session.workspace, experiment, text)
+        except TransientError as outage:
+            raise NotScoredError(f"{unknown} {outage}") from None
+        if logged is None:
+            raise NotScoredError(
+                f'{unknown} Nor has the MLflow experiment "{experiment}".\n{way_out}'
+            ) from None
+        logging.getLogger(__name__).warning(f"{logged.model} is read from MLflow: {logged.origin}.")
+        return _Side(logged.model, logged.scorecards)
+    return _Side(model, {pair.benchmark: pair for pair in scored_pairs(session.store, [model])})
+
+
+def _slug(session: Session, text: str, offered: Sequence[str]) -> str:
+    """The benchmark that `text` names: in the workspace, or else among the results from MLflow."""
+    if text in offered:
+        return text
+    samples = [slug for slug in offered if slug.split(".")[0] == text]
+    with suppress(*([NotScoredError] if len(samples) == 1 else [])):
+        return known_benchmark(session.store, text)
+    return samples[0]
+
+
+def _lack(sides: Sequence[_Side], slug: str) -> str:
+    if absent := dict.fromkeys(side.model for side in sides if slug not in side.results):
+        return (
+            f"There is no result of {' or '.join(absent)} on {slug}.\n"
+            "Score it, or choose the benchmarks with -b."
+        )
+    older = dict.fromkeys(side.model for side in sides if side.results[slug] is None)
+    return (
+        f"An earlier Harmony logged {' and '.join(older)} on {slug}, without the items' scores.\n"
+        "Run `harmony show` and `harmony deliver` in the workspace that scored it."
     )
-    parts = [*_parts("group", groups), *_parts("subdomain", subdomains), *_spots(session, first, items)]
-    layout = Layout([item.id for item in items], dependent_items(items, subdomains), parts)
-    both = (
-        Scores(before[first.metric], before[first.accuracy_metric]),
-        Scores(after[second.metric], after[second.accuracy_metric]),
-    )
-    overall, *changes = describe_changes(
-        layout, *both, alpha=settings.alpha, min_drop=settings.min_drop, comparisons=comparisons
-    )
-    compared = BenchmarkComparison(
-        first.benchmark,
-        first.metric,
-        source if subdomains.members else None,
-        overall,
-        subdomains=tuple(change for change in changes if change.kind == "subdomain"),
-        flips=list_flips(layout, *both),
-        private=first.private,
-        left_out=len(ours) + len(theirs) - 2 * len(items),
-        groups=tuple(change for change in changes if change.kind == "group"),
-        weak_spots=tuple(change for change in changes if change.kind == "weak spot"),
-        bits_per_byte=(float(before[BITS].mean()), float(after[BITS].mean()))
-        if BITS in before and BITS in after
-        else None,
-    )
-    # A drop on a few items is still a drop, but a few items cannot clear the rest.
-    if len(items) < LEAST_IN_COMMON * len(ours) and not compared.regressions:
-        return _too_few(first, second, len(items))
-    return compared
+
+
+def _scorecards(session: Session, results: tuple[Held, Held]) -> tuple[Scorecard, Scorecard]:
+    """Both results' scorecards. Beside one from MLflow, a stored one has hashes for its text too."""
+    first, second = results
+    if isinstance(first, ScoredPair):
+        ensure_spots(session, [Pair(first.model, first.benchmark)])
+        if isinstance(second, ScoredPair):
+            first, second = _marked_like(session, first, second), _marked_like(session, second, first)
+            return load_scorecard(session.store, first), load_scorecard(session.store, second)
+
+    def hashed(held: Held) -> Scorecard:
+        if isinstance(held, Scorecard):
+            return held
+        return from_bytes(to_bytes(load_scorecard(session.store, held)), held.model)
+
+    return hashed(first), hashed(second)
 
 
 def _marked_like(session: Session, pair: ScoredPair, other: ScoredPair) -> ScoredPair:
@@ -158,56 +173,31 @@ def _marked_like(session: Session, pair: ScoredPair, other: ScoredPair) -> Score
     return replace(marked, metric=other.metric, accuracy_metric=other.accuracy_metric)
 
 
-def _too_few(first: ScoredPair, second: ScoredPair, common: int) -> str:
-    both = f"{first.model} and {second.model}"
-    way_out = "Import runs on the same items." if first.precision is None else "Score both on the same items."
-    if not common:
-        return f"{both} have no item of {first.benchmark} in common.\n{way_out}"
-    return (
-        f"{both} have only {common:,} of the baseline's {first.n:,} items of {first.benchmark} in common. "
-        f"Those show no regression, but are too few to pass.\n{way_out}"
-    )
-
-
-def _parts(kind: Kind, division: SubdomainSet) -> list["Part"]:
-    from harmony_assets.comparisons.changes import labelled_parts
-
-    labels = np.array([member.subdomain for member in division.members], dtype=int)
-    return labelled_parts(kind, labels, [part.name for part in division.subdomains])
-
-
-def _spots(session: Session, baseline: ScoredPair, items: Sequence[Item]) -> list["Part"]:
-    """The baseline's weak spots, as far as they lie in these items."""
-    from harmony_assets.comparisons.changes import Part
-
-    ensure_spots(session, [Pair(baseline.model, baseline.benchmark)])
-    places = {item.id: position for position, item in enumerate(items)}
-    return [
-        Part("weak spot", spot.number, spot.name, np.array(members), spot.score - spot.observed)
-        for spot, ids in load_spot_items(session.store, baseline.model, baseline.benchmark, generated=True)
-        if (members := sorted(places[item_id] for item_id in ids if item_id in places))
-    ]
-
-
 def _compare(
-    session: Session, first: ScoredPair, second: ScoredPair, frozen: FrozenSet | str | None, comparisons: int
+    session: Session,
+    results: tuple[Held, Held],
+    frozen: FrozenSet | str | None,
+    comparisons: int,
+    demands: Sequence[Demand],
 ) -> BenchmarkComparison | str:
     """The comparison, or why there is none. `frozen` may be the word for the data's groups."""
-    if frozen is None:
-        source = f"model:{first.model}" if first.subdomain_source == "own" else first.subdomain_source
-        # Two checkpoints that a watched run has compared get its subdomains, so that both name the same.
-        watched = reviewed_on(session.store, first.model, second.model, first.benchmark)
-        set_id, source = watched or (first.subdomain_set_id, source)
-        usual = load_subdomain_set(session.store, set_id)
-        assert usual, "a result's subdomain set is stored before it"
-        return compare_pairs(session, (first, second), usual, source, comparisons)
-    items = load_item_set(session.store, first.item_set_id)
+    from harmony_assets.comparisons.scorecards import compare_scorecards
+
+    cards = _scorecards(session, results)
+    (first, second), items = (card.pair for card in cards), cards[0].items
     try:
         if isinstance(frozen, str):
             chosen, source = required_groups(first.benchmark, items, first.item_set_id), GROUPS
-        else:
+        elif frozen:
             chosen = lay_over(frozen, first.benchmark, items, first.item_set_id)
             source = f"frozen:{frozen.name}"
+        # Two checkpoints that a watched run has compared get its subdomains, so that both name the same.
+        elif watched := reviewed_on(session.store, first.model, second.model, first.benchmark):
+            chosen, source = load_subdomain_set(session.store, watched[0]) or cards[0].subdomains, watched[1]
+        else:
+            chosen = cards[0].subdomains
+            source = f"model:{first.model}" if first.subdomain_source == "own" else first.subdomain_source
     except HarmonyError as error:
         return str(error)
-    return compare_pairs(session, (first, second), chosen, source, comparisons)
+    compared = compare_scorecards(cards, chosen, source, session.config.regression, comparisons, demands)
+    return compared if isinstance(compared, str) else compared.renamed(cards[0].given_names)

@@ -3,6 +3,7 @@
 import logging
 import shutil
 import uuid
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -158,7 +159,9 @@ def materialize_here(
         place = replace(place, pool=None)
     outer = {"harmony/outer_run": host.outer_run} if host.outer_run else {}
     try:
-        with liveness_lock(session) as alive:
+        with liveness_lock(session) as alive, warnings.catch_warnings():
+            # Dagster causes it, to no harm, wherever an event loop is running, as in a notebook.
+            warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'")
             dg.materialize(
                 _assets(place, spanning=pair is None),
                 selection=place.keys(*names),

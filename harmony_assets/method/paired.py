@@ -18,6 +18,7 @@ from harmony_assets.method.stats import standard_error
 OVERALL_SHARE = 0.25  # of a benchmark's false-alarm rate; its subdomains divide the rest
 SMALLEST_P = 1e-12  # below this, the convolution's rounding shows
 _GRID = 64  # fractional differences are rounded to so many steps
+_FINE_GRID, _DRAWS = 1024, 10_000  # of `largest_drop`
 
 _TIE = 1 + 1e-6  # p-values that differ by rounding alone are equal
 
@@ -203,6 +204,24 @@ def find_joint_changes(
         counts = significant and abs(difference.value) >= min_change - 1e-12
         findings.append(Finding(difference, p_value, interval, sign if counts else 0))
     return findings
+
+
+def largest_drop(gaps: Floats, families: Ints, alpha: float) -> float:
+    """The largest true drop that these differences cannot rule out, at level `alpha`. Negative: a gain.
+
+    A t interval is too narrow where few items flipped, and would pass a gate too often. This is Gaffke's
+    bound: the families, and one more that lost everything, are averaged under uniformly random weights.
+    With no gains among lone items scored 0 or 1, it is Clopper and Pearson's.
+
+    >>> abs(largest_drop(np.zeros(30), np.arange(30), 0.05) - (1 - 0.05 ** (1 / 30))) < 0.003
+    True
+    """
+    sizes = np.bincount(np.unique(families, return_inverse=True)[1])
+    means = np.floor(family_totals(gaps, families) / sizes * _FINE_GRID) / _FINE_GRID
+    worst = [-1.0, (sizes**2).sum() / sizes.sum()]  # as large as an item's own family is, on average
+    kinds, counts = np.unique(np.vstack([np.column_stack([means, sizes]), worst]), axis=0, return_counts=True)
+    weights = np.random.default_rng(0).gamma(counts, kinds[:, 1], (_DRAWS, len(counts)))
+    return -float(np.quantile(weights @ kinds[:, 0] / weights.sum(axis=1), alpha))
 
 
 def luck_share(first: Floats, second: Floats) -> float:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # `harmony --help` imports this module
 
 PASS_VERSION = 1  # raise it whenever the same checkpoint and prompts would give other numbers
 TOP_TOKENS = 10
+IN_MEMORY = "memory:"  # before the name of a model that was given as an object, in its source
 
 Span = tuple[int, int]
 Precision = Literal["fp32", "bf16", "fp16"]

@@ -10,6 +10,7 @@ from harmony_assets.models.base import Backend, Capability, ModelSettings
 DEFAULT = "hf"  # for a name without any of these prefixes: a folder, a hub id or an MLflow URI
 BACKENDS = {
     "hf": "harmony_assets.models.hf:Transformers",
+    "memory": "harmony_assets.models.hf:InMemory",
     "openai": "harmony_assets.models.served:Served",
 }
 

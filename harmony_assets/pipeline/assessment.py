@@ -27,7 +27,7 @@ from harmony_assets.tracking.links import delivery_target
 
 _NEVER_EVEN = ("at_chance", "same_answer", "near_floor", "many_unscored")
 _MOST_UNMARKED = 0.05  # of the items, beyond which a weakness could hide among them
-_OF_THE_SUBDOMAINS = ("unstable", "approximate")
+_OF_THE_SUBDOMAINS = ("unstable", "approximate", "placed")
 
 
 def compute_results(session: Session, plan: Plan) -> bool:
@@ -118,9 +118,8 @@ def _save(
         refits=list(np.array([member.refits for member in subdomain_set.members], dtype=int).T),
         caveats=[outcome.flags[flag] for flag in _NEVER_EVEN if flag in outcome.flags],
     )
-    flagged = replace(
-        outcome, flags=outcome.flags | _stability_flag(subdomain_set) | _approximation_flag(subdomain_set)
-    )
+    flags = _stability_flag(subdomain_set) | _approximation_flag(subdomain_set) | _growth_flag(subdomain_set)
+    flagged = replace(outcome, flags=outcome.flags | flags)
     results.save_result(session.store, result_id, subdomain_set.id, flagged, harmony)
 
 
@@ -252,6 +251,19 @@ def _approximation_flag(subdomain_set: SubdomainSet) -> dict[str, str]:
         "Every item's score counts."
     )
     return {"approximate": sentence} if subdomain_set.approximate else {}
+
+
+def _growth_flag(subdomain_set: SubdomainSet) -> dict[str, str]:
+    if not (growth := subdomain_set.growth):
+        return {}
+    sentence = (
+        f"Items that are new since the subdomains were frozen, and were placed in them: {growth.placed:,}."
+    )
+    if growth.unfamiliar:
+        sentence += (
+            f" Of those, unlike any frozen item: {growth.unfamiliar:,}. If that is many, freeze a new set."
+        )
+    return {"placed": sentence}
 
 
 def _values(marks: Sequence[Mark]) -> Floats:

@@ -7,6 +7,7 @@ from harmony_assets.errors import HarmonyError, TransientError
 from harmony_assets.ids import content_id
 from harmony_assets.pipeline.request import known_benchmark, known_models
 from harmony_assets.pipeline.session import Session
+from harmony_assets.pipeline.tables import discard_files
 from harmony_assets.store.forget import Removal, Selection, claim_name, plan_removal, remove, watched_runs
 from harmony_assets.store.locks import Held
 
@@ -50,6 +51,7 @@ def forget(
         arrays.discard(arrays.owned_by(removal.ids))
         session.workspace.report.unlink(missing_ok=True)
         elsewhere(removal)
+        discard_files(session, frozenset(removal.benchmarks))
         remove(store, removal)
     return removal
 

@@ -4,6 +4,8 @@ import difflib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
+from operator import itemgetter
 from pathlib import Path
 
 from harmony_assets.benchmarks.items import Item
@@ -15,14 +17,16 @@ from harmony_assets.store.database import Store
 from harmony_assets.store.frozen import (
     NAME,
     Division,
+    FrozenItem,
     FrozenSet,
     read_frozen,
 )
-from harmony_assets.store.subdomains import Member, Subdomain, SubdomainSet, group_set_id
+from harmony_assets.store.subdomains import Growth, Member, Subdomain, SubdomainSet, group_set_id
 
 GROUPS = "groups"  # stands for them wherever a frozen set can be named
 NO_GROUP = "(no group)"
 BROADER_GROUPS = "Give --group-column a column with fewer values."
+_LEAST_KNOWN = 0.5
 
 
 def group_set(items: Sequence[Item], item_set_id: str) -> SubdomainSet:
@@ -79,43 +83,95 @@ def keep_set(store: Store, frozen: FrozenSet) -> None:
 
 
 def covering(frozen: FrozenSet, benchmark: str, items: Sequence[Item]) -> Division | None:
-    """The division that has all these items: the benchmark's own, or else the smallest."""
-    wanted, own = {(item.id, item.key) for item in items}, benchmark.removesuffix(f".on-{frozen.name}")
-    fitting = [part for part in frozen.benchmarks if not _lacking(part, wanted)]
-    return min(fitting, key=lambda part: (part.benchmark != own, len(part.items)), default=None)
+    """The division that fits these items best: it lacks the fewest, is the benchmark's own, is the smallest.
+
+    It fits if it has half of them, or they have half of its. Those that it lacks must have text.
+    """
+    own, ranked = benchmark.removesuffix(f".on-{frozen.name}"), []
+    for part in frozen.benchmarks:
+        new = [item for item, place in zip(items, _places(part, items), strict=True) if place is None]
+        enough = len(items) - len(new) >= _LEAST_KNOWN * min(len(items), len(part.items))
+        if enough and not (new and any(item.is_wordless for item in items)):
+            ranked.append(((len(new), part.benchmark != own, len(part.items)), part))
+    return min(ranked, key=itemgetter(0))[1] if ranked else None
 
 
 def lay_over(frozen: FrozenSet, benchmark: str, items: Sequence[Item], item_set_id: str) -> SubdomainSet:
-    """The frozen subdomains of these items. A subdomain that has none of them is left out."""
+    """The frozen subdomains of these items. New items are placed, and an empty subdomain is left out."""
     division = covering(frozen, benchmark, items)
     if division is None:
         raise _misfit(frozen, benchmark, items)
-    by_id = {item.id: item for item in division.items}
-    places, present = [by_id[item.id] for item in items], {item.id for item in items}
-    numbers = {old: new for new, old in enumerate(sorted({place.subdomain for place in places}))}
+    places, marks = _places(division, items), dict[str, object]()
+    if division.approximate:
+        marks["approximate"] = True
+    labels = [place.subdomain for place in places if place]
+    numbers = {old: new for new, old in enumerate(sorted(set(labels)))}
+    if placed := len(items) - len(labels):
+        labels, unfamiliar = _with_new_items(tuple(items), tuple(places))
+        sizes = Counter(item.subdomain for item in division.items)
+        marks["growth"] = Growth(placed, unfamiliar, [sizes[old] for old in numbers])
     first: dict[int, int] = {}
-    members = [Member(numbers[p.subdomain], first.setdefault(p.family, at)) for at, p in enumerate(places)]
+    members = [
+        Member(numbers[label], first.setdefault(place.family, at) if place else at)
+        for at, (label, place) in enumerate(zip(labels, places, strict=True))
+    ]
+    ids = {place.id: item.id for item, place in zip(items, places, strict=True) if place}
     subdomains = [
-        Subdomain(part.name, part.keywords, [item for item in part.typical_items if item in present])
+        Subdomain(part.name, part.keywords, [ids[item] for item in part.typical_items if item in ids])
         for part in (division.subdomains[old] for old in numbers)
     ]
-    marks = {"approximate": True} if division.approximate else {}
-    set_id = content_id(item_set_id, division.id, subdomains, division.stability, *marks)
+    set_id = content_id(
+        item_set_id, division.id, subdomains, division.stability, *marks, *([labels] if placed else [])
+    )
     return SubdomainSet(
         set_id, item_set_id, None, canonical_json(marks), subdomains, members, stability=division.stability
     )
 
 
-def _lacking(division: Division, wanted: set[tuple[str, str]]) -> int:
-    return len(wanted - {(item.id, item.hash) for item in division.items})
+def _places(division: Division, items: Sequence[Item]) -> list[FrozenItem | None]:
+    """Each item's entry, by its id and wording, or by its wording alone: a new row shifts positions."""
+    exact = {(entry.id, entry.hash): entry for entry in division.items}
+    worded = {entry.hash: entry for entry in reversed(division.items)}
+    return [
+        exact.get((item.id, key := item.key)) or (worded.get(key) if item.text else None) for item in items
+    ]
+
+
+@lru_cache(maxsize=4)  # every plan of every pair on the benchmark asks
+def _with_new_items(items: tuple[Item, ...], places: tuple[FrozenItem | None, ...]) -> tuple[list[int], int]:
+    """Every item's subdomain, and how many of the new ones are unlike all the frozen ones.
+
+    Only frozen items are learnt from, so that an item stays where it was placed when more are added.
+    """
+    import numpy as np
+
+    from harmony_assets.method.placing import WordSpace, by_group
+
+    known = [(item, place) for item, place in zip(items, places, strict=True) if place]
+    known.sort(key=lambda entry: (entry[1].hash, entry[1].id))
+    new = [item for item, place in zip(items, places, strict=True) if place is None]
+    labels = np.array([place.subdomain for _, place in known])
+    space = WordSpace([item.text for item, _ in known], np.array([place.family for _, place in known]))
+    texts, homes = (
+        space.read([item.text for item in new]),
+        by_group([item.group for item, _ in known], labels),
+    )
+    guesses = (
+        homes.get(item.group, guess)
+        for item, guess in zip(new, space.labels(labels, texts).tolist(), strict=True)
+    )
+    unfamiliar = int(space.resemblance(texts).unfamiliar.sum())
+    return [place.subdomain if place else next(guesses) for place in places], unfamiliar
 
 
 def _misfit(frozen: FrozenSet, benchmark: str, items: Sequence[Item]) -> HarmonyError:
-    wanted = {(item.id, item.key) for item in items}
-    lacking = min(_lacking(part, wanted) for part in frozen.benchmarks)
+    lacking = min(_places(part, items).count(None) for part in frozen.benchmarks)
+    wordless = (
+        " Without their text, they cannot be placed." if any(item.is_wordless for item in items) else ""
+    )
     return HarmonyError(
         f"The frozen set {frozen.name} does not fit {benchmark.removesuffix(f'.on-{frozen.name}')}: "
-        f"{lacking:,} of the {len(wanted):,} items are not in it, or are worded differently. "
+        f"{lacking:,} of the {len(items):,} items are not in it, or are worded differently.{wordless} "
         f"It was frozen on {', '.join(dict.fromkeys(part.benchmark for part in frozen.benchmarks))}.\n"
         "Use the items that it was frozen on, or freeze a set on these."
     )

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from harmony_assets.errors import HarmonyError, TransientError
-from harmony_assets.models.base import ModelIdentity
+from harmony_assets.models.base import IN_MEMORY, ModelIdentity
 from harmony_assets.models.progress import first_known, step_in_name, trainer_progress
 from harmony_assets.models.served.endpoint import is_served
 from harmony_assets.pipeline import mlflow_models
@@ -17,7 +17,7 @@ from harmony_assets.pipeline.served.naming import find_served, served_name, serv
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model
 from harmony_assets.store import names
-from harmony_assets.tracking.links import Link, is_mlflow_uri
+from harmony_assets.tracking.links import Link, delivery_target, is_mlflow_uri
 
 # Folder names that mean nothing without their parent's.
 _GENERIC = re.compile(
@@ -35,6 +35,28 @@ def add_model(session: Session, text: str, *, step: int | None = None, files: Pa
     if model.step is None and step is not None:
         mlflow_models.remember(session, replace(model, step=step))
     return model.name
+
+
+def add_borrowed(
+    session: Session,
+    held: ModelIdentity,
+    *,
+    step: int | None = None,
+    tokens: int | None = None,
+    run: str | None = None,
+) -> str:
+    """Register a model that is in memory, and return its name. `run` is its training run in MLflow."""
+    name, link = safe_name(held.source.removeprefix(IN_MEMORY)), Link()
+    if run:
+        link = Link(delivery_target(session.workspace), run=run)
+    model = replace(mlflow_models.describe(name, held.source, held, link), step=step, tokens_seen=tokens)
+    with session.store.lock("names"):
+        if (stored := names.models(session.store).get(name)) and stored.source != held.source:
+            raise HarmonyError(
+                f"This workspace already has another model called {name}.\nChoose another name."
+            )
+        session.checkpoints[held.source] = held
+        return mlflow_models.remember(session, model).name
 
 
 def folder_model(session: Session, text: str) -> Model:
@@ -97,6 +119,8 @@ def find_checkpoint(session: Session, source: str) -> ModelIdentity:
 
 
 def _add(session: Session, text: str, files: Path | None) -> Model:
+    if session.is_borrowed(text):
+        return session.models[text]
     if served := served_source(session, text):
         return _add_served(session, served)
     known, source = names.models(session.store), _source(text)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harmony_assets.ids import content_id
+from harmony_assets.models.base import IN_MEMORY
 
 
 def safe_name(text: str) -> str:
@@ -18,5 +19,5 @@ def unique_name(name: str, identity: object, taken: Mapping[str, object]) -> str
 
 
 def is_gone(source: str) -> bool:
-    """Whether a named thing was a file or folder that has since been deleted."""
-    return Path(source).is_absolute() and not Path(source).exists()
+    """Whether a named thing was a file or folder that has since been deleted, or was only in memory."""
+    return source.startswith(IN_MEMORY) or (Path(source).is_absolute() and not Path(source).exists())

@@ -7,8 +7,9 @@ pair is the device asked, which imports torch or reaches the cluster.
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
-from harmony_assets.models.base import PRECISIONS, Precision
+from harmony_assets.models.base import IN_MEMORY, PRECISIONS, Precision
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model
 from harmony_assets.store.passes import Pass
@@ -53,6 +54,8 @@ class _Stored:
 
 def pass_precision(session: Session, model: Model, records: Callable[[str], Sequence[Pass]]) -> Precision:
     """The precision to run a model at. `records` gives the passes that would serve at a precision."""
+    if model.precision and (model.source or "").startswith(IN_MEMORY):  # another would take a copy
+        return cast(Precision, model.precision)
     asked = session.config.model.precision
     if asked and asked != "auto":
         return asked

@@ -12,7 +12,7 @@ from harmony_assets.benchmarks.items import Item
 from harmony_assets.benchmarks.loading import Benchmark
 from harmony_assets.engines.jobs import Job, ModelCache, T, run_job
 from harmony_assets.errors import HarmonyError
-from harmony_assets.models.base import Backend, LoadedModel, ModelIdentity, ModelSettings
+from harmony_assets.models.base import IN_MEMORY, Backend, LoadedModel, ModelIdentity, ModelSettings
 from harmony_assets.models.registry import backend_for
 from harmony_assets.models.served.meter import Meter
 from harmony_assets.records import Model
@@ -70,6 +70,11 @@ class Session:
         """The back end of the model named `source`: by default under the configured settings."""
         return backend_for(source, settings or self.config.model, self.store.arrays.folder)
 
+    def is_borrowed(self, name: str) -> bool:
+        """Whether this is a model that the session's caller has in memory."""
+        source = self.models[name].source if name in self.models else None
+        return source in self.checkpoints and source.startswith(IN_MEMORY)
+
     def load_model(self, model: ModelIdentity, settings: ModelSettings | None = None) -> LoadedModel:
         """The model, loaded in this process. It is kept until another is asked for."""
         backend = self.backend(model.source, settings)
@@ -84,7 +89,7 @@ class Session:
         """The job's results in order, as many at a time as arrive together: from the cluster, if any."""
         if (backend := self.backend(job.model.source, job.settings)).remote:
             return closing(run_job(backend.load(job.model), job, whole=True))
-        if self.cluster:
+        if not job.model.source.startswith(IN_MEMORY) and self.cluster:
             return closing(self.cluster.run(job))
         return closing(run_job(self.load_model(job.model, job.settings), job))
 

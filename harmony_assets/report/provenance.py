@@ -7,6 +7,7 @@ from typing import Any
 
 from harmony_assets.benchmarks.options import ESCAPED
 from harmony_assets.benchmarks.spec import BenchmarkSpec
+from harmony_assets.models.base import IN_MEMORY
 from harmony_assets.models.served.endpoint import PREFIX, is_served, parse_source
 from harmony_assets.pipeline.session import Session
 from harmony_assets.records import Model, Result
@@ -79,7 +80,7 @@ def reproducing_command(
             {"base_url": where, "revision": revision or None} if at_an_address else {},
         )
     else:
-        source = model.source or model.name
+        source = "FOLDER" if (model.source or "").startswith(IN_MEMORY) else model.source or model.name
         pinned = f"{source.partition('@')[0]}@{model.revision}" if model.revision else source
         start, flags, reading = ["harmony", "score", "-m", pinned], _SCORE_FLAGS, {}
         if (

@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, cast, get_args
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, create_model, field_validator
 
 from harmony_assets.benchmarks.answers import METRICS, P_BYTE, is_of_samples
 from harmony_assets.benchmarks.catalog import CATALOG_PREFIX, DATASETS, RESERVED
-from harmony_assets.benchmarks.options import BenchmarkOptions, with_absolute_paths
+from harmony_assets.benchmarks.options import BenchmarkOptions, Options, with_absolute_paths
 from harmony_assets.benchmarks.spec import HUB_PREFIX, LM_EVAL_PREFIX, BenchmarkSpec, anchored_task, slugify
 from harmony_assets.errors import HarmonyError
 from harmony_assets.method.settings import ClusterSettings, GraphSettings, StatisticsSettings
@@ -23,6 +23,7 @@ from harmony_assets.settings.sections import (
     AuditSettings,
     CacheSettings,
     DaskSettings,
+    DraftSettings,
     LeaderboardSettings,
     MlflowSettings,
     RebalanceSettings,
@@ -96,6 +97,7 @@ class Config(Section):
     study: StudySettings = StudySettings()
     audit: AuditSettings = AuditSettings()
     titles: TitleSettings = TitleSettings()
+    drafts: DraftSettings = DraftSettings()
     server: ServerSettings = ServerSettings()
     models: dict[str, ModelEntry] = Field(default_factory=dict)
     scorers: dict[str, ScorerSettings] = Field(default_factory=dict)
@@ -192,17 +194,20 @@ def load_config(path: Path, overrides: Mapping[str, object] | None = None) -> Co
     return _validate(tables, path.parent, "") if given else config
 
 
-class _Given(Section):
-    option: BenchmarkOptions
-
-
 def benchmark_options(given: Mapping[str, object]) -> BenchmarkOptions:
-    """Check a benchmark's options given in Python, as those in harmony.toml are checked."""
+    return checked_options(BenchmarkOptions, given)
+
+
+def checked_options(kind: type[Options], given: Mapping[str, object]) -> Options:
+    """Check a command's options that were given in Python, as those in harmony.toml are checked."""
+    several = {own.name for own in fields(kind) if tuple[str, ...] in get_args(own.type)}
     plain = {name: str(value) if isinstance(value, Path) else value for name, value in given.items()}
+    plain = {name: listed(value) if name in several else value for name, value in plain.items()}
+    section: Any = create_model("_Given", __base__=Section, option=(kind, ...))
     try:
-        return _Given.model_validate({"option": with_lists(plain)}).option
+        return cast(Options, section.model_validate({"option": plain}).option)
     except ValidationError as error:
-        raise HarmonyError(_explain(error.errors()[0], _Given).replace("option.", "")) from None
+        raise HarmonyError(_explain(error.errors()[0], section).replace("option.", "")) from None
 
 
 def _read(path: Path) -> dict[str, Any]:

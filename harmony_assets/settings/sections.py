@@ -284,6 +284,14 @@ class TitleSettings(Section):
     chat: bool = True
 
 
+class DraftSettings(Section):
+    """The `[drafts]` table: the model that writes new items for `harmony draft`."""
+
+    model: Name | None = None
+    chat: bool = True
+    max_new_tokens: Annotated[int, Field(ge=1)] | None = None
+
+
 class MlflowSettings(Section):
     """The `[mlflow]` table."""
 

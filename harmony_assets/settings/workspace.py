@@ -69,6 +69,11 @@ class Workspace:
         return self.home / "report.html"
 
     @property
+    def tables(self) -> Path:
+        """The folder for benchmarks that were given in Python as objects."""
+        return self.home / "store" / "tables"
+
+    @property
     def logs(self) -> Path:
         return self.home / "logs"
 

@@ -30,6 +30,7 @@ OFFLINE: dict[str, str | bool | int | float | list[str]] = {
     "python_enable_replacements": False,
 }
 _NEW_FILE = {**OFFLINE, "storage_compatibility_version": "v1.0.0"}  # so that DuckDB 1.x opens it too
+_RECENT_RECORDS = 6
 _SMALL_STORE = 32_000_000  # bytes, which are copied in no time
 _WAITED, _CONTENDED_SECONDS = "store.waited", 5  # a file that is touched by one who finds the store locked
 _BYTES_A_SECOND = 20_000_000  # the most that a batch spends on copies, on average
@@ -67,6 +68,10 @@ class Store:
     @property
     def exists(self) -> bool:
         return self._live.exists() or self.snapshot.exists()
+
+    def keep_at_hand(self, content_id: str, record: object) -> None:
+        """Put a record in `recent`. Pair after pair needs the same ones, and an id's rows never change."""
+        self.recent = dict([*self.recent.items(), (content_id, record)][-_RECENT_RECORDS:])
 
     def lock(self, name: str) -> FileLock:
         """A lock across processes, which a killed one gives up."""

@@ -116,9 +116,9 @@ def load_spots(store: Store, key: SearchKey, kind: str = "weak") -> list[WeakSpo
 
 
 def load_spot_items(
-    store: Store, model: str, benchmark: str, kinds: Sequence[str] = ("weak",), *, generated: bool = False
+    store: Store, model: str, benchmark: str, kinds: Sequence[str] = ("weak",)
 ) -> list[tuple[WeakSpot, list[str]]]:
-    """The spots of a pair's current result, each with its items' ids. `generated` ignores given names."""
+    """The spots of a pair's current result, each with its items' ids."""
     query = """FROM internal.current_spots WHERE model = ? AND benchmark = ? AND list_contains(?, kind)
                ORDER BY number"""
     with store.read() as db:
@@ -126,7 +126,6 @@ def load_spot_items(
             return []
         in_order = "SELECT id FROM internal.items WHERE item_set_id = ? ORDER BY position"
         ids = db.execute(in_order, [rows[0]["item_set_id"]]).fetchall()
-    rows = [row | {"name": row["generated_name" if generated else "name"]} for row in rows]
     return [(as_spot(row), [ids[position][0] for position in row["positions"]]) for row in rows]
 
 

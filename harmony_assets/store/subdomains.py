@@ -18,8 +18,6 @@ from harmony_assets.records import Result
 from harmony_assets.store.database import Store
 from harmony_assets.store.rows import append, fetch, find, put
 
-_RECENT_SETS = 4
-
 _PARTS = """
 SELECT model, benchmark, role AS listed_in, number, generated_name, name FROM internal.current_subdomains
 UNION ALL SELECT model, benchmark, kind, number, generated_name, name FROM internal.current_spots
@@ -57,6 +55,15 @@ class Member:
 
 
 @dataclass(frozen=True)
+class Growth:
+    """The items that a frozen set did not have, and that were placed in it."""
+
+    placed: int
+    unfamiliar: int  # of those, the ones that are unlike any frozen item
+    frozen_sizes: Sequence[int]  # of the subdomains
+
+
+@dataclass(frozen=True)
 class SubdomainSet:
     """A division of an item set. It has no subdomains, and says why, where none could be found."""
 
@@ -74,6 +81,11 @@ class SubdomainSet:
     def approximate(self) -> bool:
         """Whether they were found without the divergence of every two items."""
         return bool(json.loads(self.settings).get("approximate"))
+
+    @property
+    def growth(self) -> Growth | None:
+        recorded = json.loads(self.settings).get("growth")
+        return Growth(**recorded) if recorded else None
 
     @property
     def sizes(self) -> list[int]:
@@ -135,8 +147,7 @@ def load_subdomain_set(store: Store, set_id: str) -> SubdomainSet | None:
         subdomains=[Subdomain(**entry) for entry in subdomains],
         members=[Member(**entry) for entry in members],
     )
-    # Pair after pair is assessed on the same set, and an id's rows never change.
-    store.recent = dict([*store.recent.items(), (set_id, loaded)][-_RECENT_SETS:])
+    store.keep_at_hand(set_id, loaded)
     return loaded
 
 

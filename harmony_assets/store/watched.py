@@ -79,6 +79,12 @@ def save_membership(store: Store, member: Membership) -> None:
         put(db, "series_members", vars(member))
 
 
+def drop_later_members(store: Store, series: str, rank: int) -> None:
+    """Take checkpoints out of a run whose training has gone back to an earlier one. Their results stay."""
+    with store.write() as db:
+        db.execute("DELETE FROM internal.series_members WHERE series = ? AND rank > ?", [series, rank])
+
+
 def load_review(store: Store, model: str, benchmark: str) -> Review | None:
     """A pair's review, with given names. It is deleted when the pair moves to another result."""
     with store.read() as db:

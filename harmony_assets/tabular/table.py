@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -67,6 +67,10 @@ class Table:
     header: bool = True  # without one, the columns are called 1, 2, …
     class_labels: tuple[str, ...] = ()  # columns that the file itself declares to count from 0
     heeds: tuple[str, ...] = ()  # the options of `read_table` that have an effect on such a file
+
+    @classmethod
+    def of(cls, source: str, rows: Iterable[Mapping[str, Any]]) -> Self:
+        return cls(source, [Row(f"row {number}", dict(row)) for number, row in enumerate(rows, 1)])
 
 
 @lru_cache(maxsize=4096)

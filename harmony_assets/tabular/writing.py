@@ -84,3 +84,11 @@ def _csv_cell(cell: object) -> object:
     text = one_line(_shown(cell))
     # Where Excel parts cells at semicolons, one inside a name starts a cell too.
     return ";".join(f"'{part}" if _FORMULA.match(part.lstrip('"')) else part for part in text.split(";"))
+
+
+def without_guard(cell: str) -> str:
+    """A cell of `csv_table` as it was given, without the apostrophes that keep it from being a formula."""
+    parts = cell.split(";")
+    return ";".join(
+        part[1:] if part[:1] == "'" and _FORMULA.match(part[1:].lstrip('"')) else part for part in parts
+    )

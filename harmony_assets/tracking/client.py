@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+import mlflow
 import requests
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -167,3 +168,9 @@ def _follow_move(workspace: Workspace) -> None:
             for table, column in _LOCATIONS.items():
                 db.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (before, root))
     marker.write_text(root)
+
+
+def current_run() -> tuple[str, str, str | None] | None:
+    """The tracking URI, the id and the name of the run that this thread's own code has started, if any."""
+    run = mlflow.active_run()
+    return (mlflow.get_tracking_uri(), run.info.run_id, run.info.run_name) if run else None

@@ -16,6 +16,7 @@ from harmony_assets.presentation.tables import spot_rows, subdomain_rows
 from harmony_assets.records import Result
 
 TABLES = ("leads.json", "lags.json", "groups.json", "subdomains.json", "weak_spots.json")
+SCORECARD = "scorecard.json.gz"
 LONGEST_TAG = 5000  # MLflow refuses more in some of its stores
 RenderedFindings = tuple[Findings, Mapping[str, bytes]]  # with their figures
 

@@ -1,5 +1,6 @@
 """Log curves by training step, on the run that trained the checkpoints."""
 
+import json
 import re
 import time
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from mlflow.entities import Metric, Run
 
 from harmony_assets.ids import canonical_json, content_id
 from harmony_assets.records import Result, SubdomainResult, anonymous_name
+from harmony_assets.store.subdomains import Growth
 from harmony_assets.tracking.client import finish, latest_metrics, like_pattern, tagged_run
 
 _SERIES = "harmony_series"
@@ -25,17 +27,25 @@ def log_points(
     result: Result,
     reference: Result | None,
     conditions: Mapping[str, object],
+    growth: Growth | None = None,
 ) -> None:
-    """Add a checkpoint's points to the run's curves. The run's status and end time stay as they are."""
-    slug = result.benchmark
+    """Add a checkpoint's points to the run's curves. The run's status and end time stay as they are.
+
+    With `growth`, the reference's frozen set has taken in new items, and the curves of that set go on.
+    """
+    slug, parts = result.benchmark, reference.subdomains if reference else ()
+    sizes = growth.frozen_sizes if growth else [part.size for part in parts]
+    frozen = content_id([(part.name, size) for part, size in zip(parts, sizes, strict=True)])
     conditions = {**conditions, "subdomains": result.subdomain_source}
+    if growth:
+        conditions |= _first_items(run, slug, frozen)
     suffix = _curve_suffix(client, run, "curve", slug, conditions)
     points = {f"harmony/{suffix}": result.harmony, f"accuracy/{suffix}": result.accuracy}
     if reference:
-        frozen = content_id([(part.name, part.size) for part in reference.subdomains])
         suffix = _curve_suffix(client, run, "reference_curve", slug, {**conditions, "subdomains": frozen})
         points[f"reference_harmony/{suffix}"] = reference.harmony
         points |= {f"subdomain/{suffix}/{_label(part)}": part.score for part in reference.subdomains}
+        points[f"new_items/{suffix}"] = growth.placed if growth else None
     now = int(time.time() * 1000)
     changed = [
         Metric(key, value, now, step)
@@ -92,6 +102,14 @@ def _curve_suffix(
     if f"{kind}/{suffix}" not in run.data.tags:
         client.set_tag(run.info.run_id, f"{kind}/{suffix}", text, synchronous=True)
     return suffix
+
+
+def _first_items(run: Run, slug: str, frozen: str) -> dict[str, object]:
+    """The condition on the items under which the curves of these frozen subdomains began, if they have."""
+    tags = (text for key, text in run.data.tags.items() if key.split("/")[:2] == ["reference_curve", slug])
+    return next(
+        ({"items": old.get("items")} for old in map(json.loads, tags) if old["subdomains"] == frozen), {}
+    )
 
 
 def _label(part: SubdomainResult) -> str:

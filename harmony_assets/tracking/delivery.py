@@ -15,7 +15,8 @@ from harmony_assets.settings.workspace import Workspace
 from harmony_assets.store import names, outbox, results, watched
 from harmony_assets.store.database import Store
 from harmony_assets.store.findings import Topic, load_findings, settle, undelivered
-from harmony_assets.store.subdomains import with_generated_names
+from harmony_assets.store.scorecards import load_scorecard, to_bytes
+from harmony_assets.store.subdomains import load_subdomain_set, with_generated_names
 from harmony_assets.tracking.links import delivery_target
 from harmony_assets.tracking.refusals import experiment_place
 
@@ -110,8 +111,23 @@ class Outbox:
             on_curves = reference and with_generated_names(store, reference, results.REFERENCE)
             member = watched.membership(store, name)
             conditions = outbox.conditions(store, stored[0].result_id)
+            on_frozen = results.current_rows(store, name, delivery.benchmark).get(results.REFERENCE)
+            frozen = (
+                load_subdomain_set(store, on_frozen["subdomain_set_id"]) if reference and on_frozen else None
+            )
+            (pair,) = (
+                pair for pair in results.scored_pairs(store, [name]) if pair.benchmark == delivery.benchmark
+            )
+            scorecard = load_scorecard(store, pair)
         tracker.log(
-            model, stored[0], review=review, on_curves=on_curves, member=member, conditions=conditions
+            model,
+            stored[0],
+            review=review,
+            on_curves=on_curves,
+            member=member,
+            conditions=conditions,
+            growth=frozen.growth if frozen else None,
+            scorecard=to_bytes(scorecard),
         )
 
     def _send_findings(self, topics: Sequence[Topic], renderers: Renderers, tracker: "Tracker") -> None:

@@ -19,6 +19,7 @@ from harmony_assets.ids import content_id
 from harmony_assets.models.progress import first_known
 from harmony_assets.records import Membership, Model, Result
 from harmony_assets.settings.workspace import Workspace
+from harmony_assets.store.subdomains import Growth
 from harmony_assets.tracking import content, curves, databricks
 from harmony_assets.tracking.client import (
     IDENTITY,
@@ -84,6 +85,8 @@ class Tracker:
         on_curves: Result | None = None,
         member: Membership | None = None,
         conditions: Mapping[str, object] | None = None,
+        growth: Growth | None = None,
+        scorecard: bytes | None = None,
     ) -> None:
         """Log a result to the checkpoint's run, logged model and registered version, and to its curves.
 
@@ -97,6 +100,8 @@ class Tracker:
         with tempfile.TemporaryDirectory() as folder:
             with mlflow_errors(self._uri):
                 content.write_artifacts(result, review, Path(folder))
+                if scorecard:
+                    Path(folder, content.SCORECARD).write_bytes(scorecard)
             entry = _Entry(folder, f"harmony/{result.benchmark}", content.metrics(result), tags, tags)
             run = self._log_on_run(model, checkpoint, entry)
             self._tag_version(link, result, review)
@@ -106,12 +111,12 @@ class Tracker:
             reference = on_curves.shareable() if on_curves else review.reference if review else None
             with self.writing_to(f"the training run of {model.name}"):
                 if run := self._training_run(model, link, member):
-                    curves.log_points(self._client, run, step, result, reference, shared)
+                    curves.log_points(self._client, run, step, result, reference, shared, growth)
                     return
             if member:
                 with self.writing_to(self._own):
                     run = curves.series_run(self._client, self.experiment_id, member.series)
-                    curves.log_points(self._client, run, step, result, reference, shared)
+                    curves.log_points(self._client, run, step, result, reference, shared, growth)
 
     def log_audits(
         self, model: Model, checkpoint: str, slug: str, audits: Mapping[str, RenderedFindings]

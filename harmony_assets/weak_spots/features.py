@@ -15,6 +15,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from harmony_assets.method.arrays import Floats, Ints
+from harmony_assets.method.placing import tokens
 
 Tag = tuple[str, str]  # a column's name, and a value that an item has in it
 
@@ -23,24 +24,10 @@ TOPIC_DIMENSIONS = 40
 _HIGH_QUANTILES, _LOW_QUANTILES = (0.5, 0.75, 0.9, 0.97), (0.1, 0.25)
 _TOPIC_SAMPLE = 5000  # items on which the topic axes are found
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_TOKEN = regex.compile(rf"[a-z0-9]+(?!\w)|\\[a-z]+|[^\W{_UNSPACED}]+|\S")
-_CHARACTER_PAIR = regex.compile(rf"[{_UNSPACED}]{{2}}")
 _DIGIT = regex.compile(r"\d")
 
 PENALTY = 8.0
 FOLDS = 5
-
-
-def tokens(text: str) -> list[str]:
-    r"""Words, signs and LaTeX commands. Scripts without spaces give characters and pairs of them.
-
-    >>> tokens(r"Is \frac{1}{2} naïve? 光合作")
-    ['is', '\\frac', '{', '1', '}', '{', '2', '}', 'naïve', '?', '光', '合', '作', '光合', '合作']
-    """
-    text = text.casefold()
-    pairs = [] if text.isascii() else _CHARACTER_PAIR.findall(text, overlapped=True)
-    return [*_TOKEN.findall(text), *pairs]
 
 
 class Features:

@@ -105,7 +105,6 @@ def test_a_benchmark_that_one_model_lacks_never_passes_the_gate(session, cli, fi
 @pytest.mark.parametrize(
     ("table", "change", "message"),
     [
-        ("passes", "item_set_id = 'edited'", "no item of exam in common"),
         ("passes", "fingerprint = 'edited'", "different protocols"),
         ("passes", "precision = 'bf16'", "different precisions (unknown and bf16)"),
         ("passes", """settings = '{"max_length": 9}'""", "different values of max_length"),
@@ -119,6 +118,13 @@ def test_results_that_were_made_differently_are_not_compared(session, cli, table
         db.execute(f"UPDATE internal.{table} SET {change} WHERE id IN ({twins})")
     ran = cli("compare", "old", "twin")
     assert (ran.code, message in ran.err) == (4, True)
+
+
+def test_results_on_other_items_are_not_compared(cli, tmp_path):
+    for seed, model in enumerate(("old", "new")):
+        plant(Session(), model, exam(tmp_path, rows=quiz_rows(300, seed)), BEFORE)
+    ran = cli("compare", "old", "new")
+    assert (ran.code, "no item of exam in common" in ran.err) == (4, True)
 
 
 def test_comparing_imports_neither_torch_nor_dagster_nor_mlflow(session):
@@ -148,14 +154,13 @@ def test_a_frozen_set_is_replaced_only_when_asked(session, cli, sql, file, tmp_p
     assert "not a file" in cli("freeze", "v1", "--out", tmp_path).err
 
 
-def test_a_set_does_not_fit_reworded_or_further_items(session, cli, file, tmp_path):
-    rows = quiz_rows(300)
-    rows[7]["question"] = "Something else?"
+def test_a_set_does_not_fit_mostly_other_items(session, cli, file, tmp_path):
+    rows = quiz_rows(300)[:149] + quiz_rows(300, seed=1)[149:]
     for model in ("old", "twin"):
         plant(session, model, exam(tmp_path, "edited", rows), BEFORE)
     cli("freeze", "v1", "-m", "old", "-b", "exam")
     ran = cli("compare", "old", "twin", "--subdomains", "v1", "--fail-on-regression")
-    assert (ran.code, "does not fit edited: 1 of the 300 items" in ran.err) == (4, True)
+    assert (ran.code, "does not fit edited: 151 of the 300 items" in ran.err) == (4, True)
     ran = cli("score", "-m", "old", "-b", "edited", "--subdomains", "v1")
     assert (ran.code, "does not fit edited" in ran.err) == (1, True)
 

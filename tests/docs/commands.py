@@ -11,6 +11,7 @@ _NOT_RUN = {
     "only sets up the reader's shell": r"(export|cd|cp|mkdir) ",
     "serves until stopped": r"harmony up\b|harmony watch(?!.* --(once|dry-run))|dask (scheduler|worker) ",
     "is a model's server, or needs one": r"llama-server |transformers serve |harmony score .*--base-url ",
+    "needs a model that can write items, and a person's verdicts": r"harmony (draft|accept) ",
     "trains or measures for minutes": r"python ",
     "takes hours, on published data": r"harmony (study examples/(?!.* --dry-run)|import \S+_models\.parquet)",
 }

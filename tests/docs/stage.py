@@ -10,6 +10,7 @@ from harmony_assets.settings.workspace import Workspace
 from tests.benchmarks.hub_rows import bbq_rows, ifeval_row, mirror_with
 from tests.docs.pages import ROOT
 from tests.parrot import parrot
+from tests.placing.exams import exam_rows, pool_rows, scores
 from tests.quizzes import quiz_rows, write_jsonl
 from tests.tiny_encoder import tiny_encoder
 from tests.tiny_models import tiny_checkpoint
@@ -129,6 +130,13 @@ def _own_files(home):
         home / "labelled.csv", [["question", "response", "label"], ["Why?", "So.", 2], ["Who?", "I.", 4]]
     )
     write_jsonl(home / "data" / "train" / "text.jsonl", _arc(1)[:20])
+    marked = (
+        ["my-model", row["question"], row["subject"], int(right)]
+        for row, right in zip(exam_rows(), scores(), strict=True)
+    )
+    _write_csv(home / "exam-results.csv", [["model", "question", "subject", "correct"], *marked])
+    write_jsonl(home / "new-questions.jsonl", exam_rows(10, seed=1, grouped=False))
+    write_jsonl(home / "pool" / "part-0.jsonl", pool_rows(100))
 
 
 def _results(home):

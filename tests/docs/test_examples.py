@@ -16,7 +16,16 @@ from tests.docs.stage import environment, furnish
 
 REGRESSED = 3
 # The other pages run under `make test-slow`. test_names.py always parses them.
-SLOW_CHAPTERS = ("comparing", "importing", "leaderboard", "report", "studies", "watching", "workspace")
+SLOW_CHAPTERS = (
+    "comparing",
+    "importing",
+    "leaderboard",
+    "report",
+    "studies",
+    "training",
+    "watching",
+    "workspace",
+)
 QUICK = set(CHAPTERS) - {f"docs/{name}.md" for name in SLOW_CHAPTERS}
 
 

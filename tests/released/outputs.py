@@ -59,6 +59,10 @@ COMMANDS = {
     "show --items": "show -m tiny -b quiz --items",
     "show --item": "show -m tiny -b quiz --item q1",
     "compare": "compare large small",
+    "compare --floor": "compare large large --floor 0.5 --rule-out 0.5",
+    "place": "place quiz.jsonl -m small -b quiz",
+    "mix": "mix pool.txt -m small -b quiz",
+    "choose": "choose pool.txt -m small -b quiz --out chosen.jsonl",
     "audit": "audit -m tiny -b quiz --all --sample 30 --gaps group --corpus quiz.jsonl",
     "validate": "validate -m tiny -b quiz --similarity predictive,ngrams",
     "study --dry-run": "study --dry-run",
@@ -95,6 +99,8 @@ def _lay_out(folder):
     (folder / "home" / "harmony.toml").write_text(SETTINGS)
     (folder / "home" / "checks.py").write_text("def is_brief(reply, item): return len(reply) < 3")
     (folder / "labels.csv").write_text("question,response,label\nWhy?,So,1\nWho?,Nobody,0\n")
+    rows = map(json.loads, (folder / "quiz.jsonl").read_text().splitlines())
+    (folder / "pool.txt").write_text("".join(" ".join(row["choices"][1:]) + "?\n" for row in rows))
     right = {"small": lambda n: n % 3 > 0, "medium": lambda n: n % 4 > 0, "large": lambda n: n % 10 > 0}
     rows = [f"{model},q{n},{int(is_right(n))}\n" for model, is_right in right.items() for n in range(90)]
     (folder / "scores.csv").write_text("".join(["model,item,correct\n", *rows]))

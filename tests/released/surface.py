@@ -49,7 +49,7 @@ def _python():
         if dataclasses.is_dataclass(thing):
             own = [*(field.name for field in dataclasses.fields(thing)), *dir(thing)]
             yield from (f"python {name}: {one}" for one in own if not one.startswith("_"))
-        elif inspect.isfunction(thing):
+        elif inspect.isfunction(thing) or name.endswith("Callback"):
             yield from (f"python {name}: {one}" for one in inspect.signature(thing).parameters)
 
 

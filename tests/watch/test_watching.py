@@ -1,5 +1,6 @@
 """Watching from end to end: the commands, the sensors and their job."""
 
+import gzip
 import json
 import re
 import sys
@@ -87,6 +88,8 @@ def test_a_private_benchmarks_text_stays_out_of_mlflow_dagster_and_the_log(home,
     ]
     assert any(b"held_out" in path.read_bytes() for path in shared)
     assert [path for path in shared if b"zzsecret" in path.read_bytes()] == []
+    cards = [gzip.decompress(path.read_bytes()) for path in shared if path.name == "scorecard.json.gz"]
+    assert {b"zzsecret" in card for card in cards} == {False}
     assert "zzsecret" in cli("show", "-m", "run/checkpoint-1", "-b", "held_out").out
 
 

@@ -21,7 +21,7 @@ from harmony_assets.audits.contamination.markup import without_markup
 from harmony_assets.tabular.decoding import binary_format, stream_encoding
 
 PIECE = 2**18  # bytes: what the scan makes of one stays in the processor's cache
-_UNPACKERS: dict[str | None, Callable[[IO[bytes]], Any]] = {
+UNPACKERS: dict[str | None, Callable[[IO[bytes]], Any]] = {
     "gzip": gzip.open,
     "zstd": lambda file: import_module("pyarrow").CompressedInputStream(file, "zstd"),
     "bzip2": bz2.open,
@@ -97,7 +97,7 @@ def read_text(path: Path, doubt: Callable[[str], None], piece: int = PIECE) -> I
             if kind == "parquet":
                 yield from without_markup(_parquet(file, piece))
                 return
-            unpack = _UNPACKERS.get(kind)
+            unpack = UNPACKERS.get(kind)
             texts = _decoded(stack.enter_context(unpack(file)) if unpack else file, doubt, piece)
             first = next(texts, "")
             is_json = _JSON_SUFFIXES & {suffix.lower() for suffix in path.suffixes} or _JSON_START.match(

@@ -280,6 +280,23 @@ class Finder:
                         self.missing.remove(probe.item)
                         yield probe.item
 
+    def holders(self, texts: Sequence[str]) -> set[int]:
+        """The positions of the texts that hold any of the missing items."""
+        parts = list(map(letters, texts))
+        starts, found = [0, *accumulate(map(len, parts))], set[int]()
+        for index in self._indexes:
+            for probe, ends in index.candidates(b"".join(parts), self.missing):
+                by_text: dict[int, list[list[int]]] = {}
+                for number, places in enumerate(ends):
+                    for end in places:
+                        if (at := bisect_right(starts, end - 1) - 1) not in by_text:
+                            by_text[at] = [[] for _ in ends]
+                        by_text[at][number].append(end - starts[at])
+                found |= {
+                    at for at, own in by_text.items() if at not in found and _is_met(probe, parts[at], own)
+                }
+        return found
+
 
 class _Index:
     """The hashed anchors of some probes, all `width` bytes long."""

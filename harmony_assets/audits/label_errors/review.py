@@ -1,8 +1,6 @@
 """The review by people: write a sheet of doubtful items, store their corrections, and take those back."""
 
-import io
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +30,8 @@ from harmony_assets.store.files import atomic_write
 from harmony_assets.store.findings import cache_entry
 from harmony_assets.store.names import load_item_set
 from harmony_assets.store.results import scored_pairs
-from harmony_assets.tabular.writing import csv_table, one_line
+from harmony_assets.tabular.review_sheets import as_csv, as_workbook
 
-Rows = Sequence[Mapping[str, str]]
-_WIDTHS = {"passage": 60, "question": 60, "choices": 50, "reason": 40, "key": 6}
 _HINTS = {
     "verdict": "ok: the key is right. wrong: give the right answer. drop: leave the item out.",
     "right_answer": "A letter, several (A, C), or the choice's text.",
@@ -94,7 +90,9 @@ def write_review_sheet(session: Session, benchmark: str, path: Path) -> str:
     is_csv = path.suffix.lower() == ".csv"
     try:
         with atomic_write(path) as draft:
-            draft.write_bytes(as_csv(columns, rows) if is_csv else as_workbook(columns, rows, VERDICTS))
+            draft.write_bytes(
+                as_csv(columns, rows) if is_csv else as_workbook(columns, rows, VERDICTS, _HINTS)
+            )
     except OSError as error:
         raise HarmonyError(
             f"Cannot write {path}: {error.strerror}.\nGive --review-sheet another path."
@@ -121,42 +119,6 @@ def sheet_row(item: Item, suggested: int | None, reason: str) -> dict[str, str]:
         "right_answer": "",
         "code": item_code(item),
     }
-
-
-def as_csv(columns: Sequence[str], rows: Rows) -> bytes:
-    """The sheet as CSV, with the byte-order mark that Excel needs to read UTF-8."""
-    return csv_table(columns, ([row[name] for name in columns] for row in rows)).encode("utf-8-sig")
-
-
-def as_workbook(columns: Sequence[str], rows: Rows, verdicts: Sequence[str]) -> bytes:
-    """The sheet as an Excel file, with a list of verdicts to pick from. No cell is ever a formula."""
-    from openpyxl import Workbook  # slow to import, and every `harmony audit` imports this module
-    from openpyxl.styles import Alignment, Font
-    from openpyxl.utils import get_column_letter
-    from openpyxl.worksheet.datavalidation import DataValidation
-
-    book, wrapped = Workbook(), Alignment(wrap_text=True, vertical="top")
-    sheet = book.worksheets[0]
-    sheet.title, sheet.freeze_panes = "review", "A2"
-    for number, name in enumerate(columns, 1):
-        column = get_column_letter(number)
-        sheet.column_dimensions[column].width = _WIDTHS.get(name, 17)
-        sheet.cell(1, number, name).font = Font(bold=True)
-        for line, row in enumerate(rows, 2):
-            cell = sheet.cell(line, number)
-            cell.number_format, cell.alignment = "@", wrapped
-            if row[name]:
-                cell.value = "\n".join(map(one_line, row[name].split("\n")))
-                cell.data_type = "s"
-        if name in _HINTS and rows:
-            hint = DataValidation(prompt=_HINTS[name], showInputMessage=True, allow_blank=True)
-            if name == "verdict":
-                hint.type, hint.formula1 = "list", f'"{",".join(verdicts)}"'
-            hint.add(f"{column}2:{column}{len(rows) + 1}")
-            sheet.add_data_validation(hint)
-    sheet.auto_filter.ref = sheet.dimensions
-    book.save(buffer := io.BytesIO())
-    return buffer.getvalue()
 
 
 def change_corrections(session: Session, benchmark: str, path: Path | None, *, forget: bool) -> list[str]:

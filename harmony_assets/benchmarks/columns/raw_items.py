@@ -66,23 +66,30 @@ class RawItem:
         return f"{self.source}, {self.place}"
 
 
-def read_raw_items(columns: Columns, layout: Layout, separator: str | None) -> list[RawItem]:
+def read_raw_items(
+    columns: Columns, layout: Layout, separator: str | None, *, replies: bool = False
+) -> list[RawItem]:
+    """With `replies`, a chat may end with the assistant's reply, which is left out."""
     separator = separator.replace("\\n", "\n") if separator else _list_separator(columns, layout)
     raw_items = []
     for position, row in enumerate(columns.table.rows):
         raw = RawItem(columns.table.source, row.place, position, row.problem, cells=row.cells)
         try:
-            raw_items.append(raw if row.problem else _filled(raw, row, columns, layout, separator))
+            raw_items.append(raw if row.problem else _filled(raw, row, columns, layout, separator, replies))
         except BadRow as error:
             raw_items.append(replace(raw, problem=str(error)))
     return raw_items
 
 
-def _filled(raw: RawItem, row: Row, columns: Columns, layout: Layout, separator: str | None) -> RawItem:
+def _filled(
+    raw: RawItem, row: Row, columns: Columns, layout: Layout, separator: str | None, replies: bool
+) -> RawItem:
     def cell(name: str | None) -> str:
         return text(row.cells.get(name), columns.show([name])) if name else ""
 
     *turns, last = messages(row.cells.get(layout.question)) or [Message("user", cell(layout.question))]
+    if replies and turns and last.role == "assistant":
+        *turns, last = turns
     if last.role == "assistant":
         raise BadRow(f"{columns.show([layout.question])} ends with the assistant's reply, not a question")
     if _BROKEN_CHAT.match(last.text):

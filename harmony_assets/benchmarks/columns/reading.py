@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from harmony_assets.benchmarks.columns import vocabulary as words
 from harmony_assets.benchmarks.columns.cells import SEVERAL, usual_spellings
 from harmony_assets.benchmarks.columns.keys import with_keys
 from harmony_assets.benchmarks.columns.layout import (
@@ -36,7 +37,7 @@ from harmony_assets.benchmarks.options import ReadOptions
 from harmony_assets.errors import HarmonyError
 from harmony_assets.tabular.decoding import decode_or_warn, read_bytes
 from harmony_assets.tabular.formats import read_table
-from harmony_assets.tabular.table import MAX_ROWS, Row, Table, check_size, plain, quoted
+from harmony_assets.tabular.table import MAX_ROWS, IsHeader, Table, check_size, plain, quoted
 
 _MANY = 20  # items, all with the answer first, which chance does not explain
 _FEW_GROUPS = 100  # more than these are groups only if they have two items each, on average
@@ -81,7 +82,7 @@ def read_benchmark(path: Path, options: ReadOptions) -> Reading:
         )
     sources, rows = [], 0
     for part in parts:
-        table = _table(part.path, options)
+        table = file_table(part.path, options)
         check_size(path, rows := rows + len(table.rows), MAX_ROWS, "rows")
         sources.append(read_source(table, options, part.path))
     reading = _reading(str(path), parts, sources, options)
@@ -89,14 +90,13 @@ def read_benchmark(path: Path, options: ReadOptions) -> Reading:
 
 
 def read_rows(rows: Sequence[Mapping[str, Any]], source: str, options: ReadOptions) -> Reading:
-    table = Table(source, [Row(f"row {number}", dict(row)) for number, row in enumerate(rows, 1)])
-    return _reading(source, [Part(Path())], [read_source(table, options)], options)
+    return _reading(source, [Part(Path())], [read_source(Table.of(source, rows), options)], options)
 
 
-def _table(path: Path, options: ReadOptions) -> Table:
+def file_table(path: Path, options: ReadOptions, is_header: IsHeader | None = None) -> Table:
     return read_table(
         path,
-        header_test(options),
+        is_header or header_test(options),
         header=options.header,
         sheet=options.sheet,
         separator=options.separator,
@@ -104,8 +104,8 @@ def _table(path: Path, options: ReadOptions) -> Table:
     )
 
 
-def read_source(table: Table, options: ReadOptions, path: Path | None = None) -> Source:
-    """Find a table's layout and read its rows. With a `path`, the answers may be in a file beside it."""
+def table_columns(table: Table, options: ReadOptions) -> tuple[Columns, ReadOptions, bool]:
+    """The table's flat columns, the options in their terms, and whether their names were only guessed."""
     guessed = not table.header and not options.question_column
     table, options = unnested(with_names(table) if guessed else table, options)
     table, written = flattened(table, asked_columns(options))
@@ -116,7 +116,13 @@ def read_source(table: Table, options: ReadOptions, path: Path | None = None) ->
             else " has no items"
         )
         raise HarmonyError(f"{table.source}{why}.\nEach item needs a question and an answer.")
-    columns = Columns(table, written, options)
+    return Columns(table, written, options), options, guessed
+
+
+def read_source(table: Table, options: ReadOptions, path: Path | None = None) -> Source:
+    """Find a table's layout and read its rows. With a `path`, the answers may be in a file beside it."""
+    columns, options, guessed = table_columns(table, options)
+    table, written = columns.table, columns.written
     layout = find_layout(columns, options)
     columns.take_all([*named_columns(options.tag_columns, written.values())])
     if table.header:
@@ -151,6 +157,29 @@ def read_source(table: Table, options: ReadOptions, path: Path | None = None) ->
     return Source(
         raw_items, notes + more, blanks, own or declared, guessed, tuple(written.values()), roles, unused
     )
+
+
+def read_questions(table: Table, options: ReadOptions) -> Reading:
+    """A table's items or documents, read as a benchmark's would be, but with no answers."""
+    columns, options, guessed = table_columns(table, options)
+    asks = {*words.QUESTION, *words.QUESTION_IF_ALONE, *words.CHAT, *words.CLAIM, CONTINUATION}
+    if not ({"question", *asks} & {*columns.given, *columns.free}) and (
+        document := columns.take("question", words.DOCUMENT)
+    ):
+        columns.given["question"] = (document,)
+    layout = find_layout(columns, options)
+    raw_items = read_raw_items(columns, layout, options.choice_separator, replies=True)
+    if layout.choices or layout.wrong:
+        raw_items, _ = shaped(raw_items, columns, layout, None)
+    source = Source(raw_items, [], False, False, guessed, (), {}, {})
+    raw_items = _identified([Part(Path())], [source])
+    skipped = [f"{raw.where}: {raw.problem}" for raw in raw_items if raw.problem]
+    if len(skipped) == len(raw_items) or (skipped and not options.skip_invalid):
+        raise _bad_rows(skipped, len(raw_items))
+    raw_items, _, _ = _without_turns([raw for raw in raw_items if not raw.problem])
+    notes = (*table.notes, *_described(columns, layout, guessed))
+    cells = tuple(raw.cells for raw in raw_items)
+    return Reading(tuple(map(_item, raw_items)), notes=notes, skipped=tuple(skipped), cells=cells)
 
 
 def _is_typed(table: Table) -> bool:

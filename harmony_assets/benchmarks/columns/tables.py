@@ -25,7 +25,7 @@ from harmony_assets.tabular.table import (
 
 _SPLIT = re.compile(r"(?:^|[-_. ])(train|dev|val|valid|validation|test)(?=$|[-_. ])", re.IGNORECASE)
 _SHARD = re.compile(r"-\d+-of-\d+.*")
-_NO_DATA = re.compile(
+NO_DATA = re.compile(
     r"[.~].*|__MACOSX|(readme|licen[cs]e)(\..*)?|(state|config|dataset_(infos?|dict))\.json"
     r"|cache-.*\.arrow|.*[-_.]labels\.(lst|txt)",
     re.IGNORECASE,
@@ -55,7 +55,7 @@ def folder_parts(folder: Path) -> tuple[list[Part], tuple[str, ...]]:
     paths = list(islice((path for path in folder.rglob("*") if path.is_file()), MAX_FILES + 1))
     check_size(folder, len(paths), MAX_FILES, "files")
     inside = sorted(path.relative_to(folder) for path in paths)
-    inside = [path for path in inside if not any(map(_NO_DATA.fullmatch, path.parts))]
+    inside = [path for path in inside if not any(map(NO_DATA.fullmatch, path.parts))]
     files = [path for path in inside if suffix(path) in SUFFIXES]
     if not files:
         raise HarmonyError(f"{folder} has no file that ends in {', '.join(SUFFIXES)}.\nName the file itself.")

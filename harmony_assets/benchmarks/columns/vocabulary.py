@@ -20,6 +20,7 @@ PASSAGE = _words(
 CHAT = _words("messages conversation conversations")
 CLAIM = _words("hypothesis claim")  # the question, where a passage stands beside it
 BODY = _words("body")  # the passage, where none of the above is there
+DOCUMENT = (*_words("content contents"), *BODY, *PASSAGE)  # a text to be placed, which asks nothing
 LISTS = _words("items qas problems")  # of the questions on a passage
 CHOICES = _words(
     "questionchoices choices options answerchoices answeroptions endings candidates alternatives"

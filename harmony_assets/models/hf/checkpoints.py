@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +49,14 @@ class Checkpoint(ModelIdentity):
     @property
     def is_there(self) -> bool:
         return all(folder.is_dir() for folder in (self.folder, self.adapter, self.tokenizer) if folder)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Borrowed(ModelIdentity):
+    """A model in its owner's memory. It has no files, and can be run only while it is borrowed."""
+
+    model: Any = field(compare=False, repr=False)
+    tokenizer: Any = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True)

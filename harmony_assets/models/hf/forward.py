@@ -104,7 +104,9 @@ class Head(nn.Module):
 def install_head(model: Any) -> Head | None:
     """Swap the model's head for a `Head`, if it is a plain linear layer."""
     linear = model.get_output_embeddings()
-    if type(linear) is not nn.Linear:
+    if isinstance(linear, Head):  # a borrowed model is made ready again after a judge has run
+        return linear
+    if type(linear) is not nn.Linear or linear._forward_hooks or linear._forward_pre_hooks:
         return None
     head = Head(linear, model.config.get_text_config())
     model.set_output_embeddings(head)

@@ -108,7 +108,7 @@ class Scorer(LoadedModel):
             torch.cuda.reset_peak_memory_stats(self.device)
         done, batches = 0, self._batches(prompts, distributions)
         while done < len(prompts):
-            with _running(self._name, self._precision):
+            with running(self._name, self._precision):
                 if (batch := self._next(batches)) is None:
                     gc.collect()
                     batches = self._batches(prompts[done:], distributions)
@@ -139,7 +139,7 @@ class Scorer(LoadedModel):
         """The text's standardised scores. An encoder-decoder does not predict its input, and has none."""
         if self._model.config.is_encoder_decoder:
             return np.empty(0, np.float32)
-        with _running(self._name, self._precision):
+        with running(self._name, self._precision):
             tokeniser = Tokeniser(self._tokenizer)
             return standardised_scores(self._name, self._model, tokeniser, self.max_length, item_id, text)
 
@@ -177,7 +177,7 @@ def load_scorer(checkpoint: Checkpoint, settings: ModelSettings) -> Scorer:
     if settings.batch_tokens is not None and settings.batch_tokens < 1:
         raise HarmonyError(f"A batch of {settings.batch_tokens} tokens holds nothing. Give 1 or more.")
     device = choose_device(settings.device)
-    with _running(checkpoint.source, settings.precision), checkpoint.hold():
+    with running(checkpoint.source, settings.precision), checkpoint.hold():
         tokenizer = loading.load_tokenizer(checkpoint, settings)
         model = loading.load_model(checkpoint, settings, device)
         with loading.explained(checkpoint, "model"):  # its first forward pass
@@ -199,7 +199,7 @@ def _checked(prompt: Prompt) -> Prompt:
 
 
 @contextlib.contextmanager
-def _running(name: str, precision: str | None) -> Iterator[None]:
+def running(name: str, precision: str | None) -> Iterator[None]:
     """Set torch up for inference, and turn NaN and a lack of memory into messages."""
     try:
         with quiet(), torch.no_grad(), exact_products():

@@ -12,10 +12,11 @@ from harmony_assets.audits.label_errors.corrections import (
     named_choices,
     read_corrections,
 )
-from harmony_assets.audits.label_errors.review import as_csv, as_workbook, sheet_row
+from harmony_assets.audits.label_errors.review import sheet_row
 from harmony_assets.audits.label_errors.stats import rankable, ranks, rescored
 from harmony_assets.benchmarks.items import Item
 from harmony_assets.errors import HarmonyError
+from harmony_assets.tabular.review_sheets import as_csv, as_workbook
 
 ITEMS = [
     Item("007", "=1+1", ("1", "2", "3"), 0),
@@ -43,14 +44,14 @@ FILLED = sheet({"verdict": "Wrong ", "right_answer": "b"}, {"verdict": "OK"}, {"
 @pytest.mark.parametrize("without", ["code", "id", "reason"])
 def test_a_sheet_reads_back_in_both_formats_without_any_one_column(tmp_path, without):
     columns = [name for name in FILLED[0] if name != without]
-    for content in (as_csv(columns, FILLED), as_workbook(columns, FILLED, VERDICTS)):
+    for content in (as_csv(columns, FILLED), as_workbook(columns, FILLED, VERDICTS, {})):
         (path := tmp_path / "sheet").write_bytes(content)
         assert read_corrections(path, ITEMS).corrections == MIXED
         assert not is_blank_sheet(path)
 
 
 def test_no_cell_of_a_sheet_is_a_formula(tmp_path):
-    (path := tmp_path / "sheet.xlsx").write_bytes(as_workbook(list(FILLED[0]), FILLED, VERDICTS))
+    (path := tmp_path / "sheet.xlsx").write_bytes(as_workbook(list(FILLED[0]), FILLED, VERDICTS, {}))
     cell = openpyxl.load_workbook(path).active["D2"]
     assert (cell.value, cell.data_type) == ("=1+1", "s")
     assert b",'=1+1," in as_csv(list(FILLED[0]), FILLED)
