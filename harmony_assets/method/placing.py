@@ -24,6 +24,7 @@ _CALIBRATION_ITEMS = 2000
 _COMMON = 1000  # items. A word in more says little of nearness, and would make the products dense
 _MOST_PASSAGES = 8  # of a document, evenly spread
 _SHORTEST_DOCUMENT, _SHORTEST_PASSAGE = 400, 100  # characters
+_FEW_WORDS = 3
 _BLOCK = 500  # rows
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -155,9 +156,10 @@ class WordSpace:
             cosines = content @ self._item_columns
             nearest.append(cosines.max(axis=1).toarray())
             familiarity.append(_familiarity(cosines, content.power(2).sum(axis=1)))
-        # One new name outweighs the rest of a text that is shorter than the items, such as a bare question.
-        short = texts.words < np.quantile(self._items.words, UNFAMILIAR_SHARE)
-        excused = short & (2 * (texts.content > 0).sum(axis=1) >= np.maximum(texts.words, 1))
+        # One new name outweighs the rest of a very short text, such as a bare question.
+        excused = (texts.words <= _FEW_WORDS) & (
+            (texts.content > 0).sum(axis=1) >= np.maximum(texts.words - 1, 1)
+        )
         low = texts.mean(np.concatenate(familiarity)) < self._least_familiarity
         return Resemblance(
             np.maximum.reduceat(np.concatenate(nearest), texts.starts), low & (texts.mean(1.0 * excused) < 1)
