@@ -19,6 +19,7 @@ from harmony_assets.presentation.tables import (
     notable_changes,
     span,
 )
+from harmony_assets.presentation.words import summary
 from harmony_assets.records import Result, SubdomainResult, WeakSpot
 from harmony_assets.settings.workspace import Workspace
 from harmony_assets.store.database import Store
@@ -37,10 +38,7 @@ def page(record: Result | Comparison) -> str:
 
 
 def _result(result: Result) -> Iterable[str]:
-    harmony = "" if result.harmony is None else f" Harmony {result.harmony:.2f}, where 1 is perfectly even."
-    yield _paragraph(
-        f"{result.accuracy:.1%} on {result.n:,} items.{harmony}", f"{result.model} on {result.benchmark}:"
-    )
+    yield _paragraph(summary(result), f"{result.model} on {result.benchmark}:")
     yield _paragraph(result.reason, f"{result.verdict.capitalize()}.")
     if result.weak_spots:
         rows = [

@@ -40,3 +40,17 @@ def _alike(item: Item, other: Item) -> bool:
     )
     worded = item.question and other.question
     return (not worded or same_question(item, row)) and key_agrees(item, row) is not False
+
+
+def item_numbers(item_sets: Sequence[Sequence[Item]], *, logged: bool) -> list[list[int]]:
+    """A number for each item of each set, which items that `common_items` matches have in common."""
+    known: list[Item] = []
+    numbered = []
+    for items in item_sets:
+        numbers = dict(common_items(items, known, logged=logged)) if known else {}
+        for at, item in enumerate(items):
+            if at not in numbers:
+                numbers[at] = len(known)
+                known.append(item)
+        numbered.append([numbers[at] for at in range(len(items))])
+    return numbered

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from harmony_assets.cli import options
-from harmony_assets.cli.output import line, print_json, print_table, say, shortened, text
+from harmony_assets.cli.output import line, print_json, print_table, say, text
 from harmony_assets.comparison_records import BenchmarkComparison, Change, Comparison, Flip
 from harmony_assets.errors import HarmonyError
+from harmony_assets.presentation.excerpts import excerpts
 from harmony_assets.presentation.tables import (
     CHANGE_HEADERS,
     change_cells,
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 EXIT_REGRESSED, EXIT_NOT_COMPARED, EXIT_FAILED = 3, 4, 5
 
 _STYLES = {"regressed": "red", "failed": "red", "improved": "green", "ok": "green", "not compared": "yellow"}
-_QUESTION_WIDTH = 100
 
 
 def compare(
@@ -147,7 +147,8 @@ def _print_flips(store: "Store", baseline: str, compared: BenchmarkComparison, c
     """List items that went from right to wrong or back. Those lost in the worst part come first."""
     from harmony_assets.store.results import load_items
 
-    questions = {row["item_id"]: row["question"] for row in load_items(store, baseline, compared.benchmark)}
+    whole = {row["item_id"]: row["question"] for row in load_items(store, baseline, compared.benchmark)}
+    questions = dict(zip(whole, excerpts(list(whole.values())), strict=True))
     labels = [*map(part_label, compared.parts), ""]
     places = {(change.kind, change.number): place for place, change in enumerate(compared.parts)}
 
@@ -162,7 +163,7 @@ def _print_flips(store: "Store", baseline: str, compared: BenchmarkComparison, c
             labels[place(flip)],
             "lost" if flip.lost else "gained",
             flip.item_id,
-            shortened(questions.get(flip.item_id, ""), _QUESTION_WIDTH),
+            questions.get(flip.item_id, ""),
         ]
         for flip in flips[:count]
     ]

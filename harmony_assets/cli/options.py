@@ -21,6 +21,7 @@ from harmony_assets.benchmarks.options import (
 from harmony_assets.errors import HarmonyError
 
 Json = Annotated[bool, Option("--json", help="Print only JSON on stdout.")]
+Stats = Annotated[bool, Option("--stats", help="Also print the statistics, and every spot and subdomain.")]
 
 MODELS_HELP = "Only this model; * matches anything. Repeatable."
 BENCHMARKS_HELP = "Only this benchmark. Repeatable."

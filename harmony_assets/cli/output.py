@@ -53,6 +53,18 @@ def line(message: object = "", style: str = "") -> None:
     console().print(text(message, style), soft_wrap=not sys.stdout.isatty())
 
 
+def print_labelled(label: str, words: object) -> None:
+    """Print words after a label. At a terminal, further lines start where the words do."""
+    if not sys.stdout.isatty():
+        line(Text.assemble(label, text(words)))
+        return
+    grid = Table.grid()
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    grid.add_row(text(label), text(words))
+    console().print(grid)
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
     """Print a table on stdout. The columns named in `right` hold numbers."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)

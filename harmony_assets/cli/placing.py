@@ -10,7 +10,8 @@ from typer import Argument, Option
 
 from harmony_assets.benchmarks.options import ReadOptions
 from harmony_assets.cli import options
-from harmony_assets.cli.output import line, print_json, print_table, say, shortened
+from harmony_assets.cli.output import line, print_json, print_table, say
+from harmony_assets.presentation.excerpts import excerpts
 from harmony_assets.presentation.tables import number
 from harmony_assets.text import counted
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from harmony_assets.placing.place import Placement
     from harmony_assets.placing.pool import Pool
 
-_ROWS, _WIDTH = 20, 50
+_ROWS, _WIDTH = 20, 100
 
 Model = Annotated[str, Option("--model", "-m", help="A scored model.")]
 Benchmark = Annotated[str, Option("--benchmark", "-b", help="A benchmark that it has a result on.")]
@@ -67,15 +68,16 @@ def place(
     if as_json:
         print_json(list(map(asdict, placements)))
         return
+    briefs = excerpts([item.question for item in reading.items[:_ROWS]], _WIDTH)
     rows = [
         [
             one.id,
-            shortened(item.question, _WIDTH),
+            brief,
             _home(one),
             one.weak_spot or "",
             number(one.expected_score, ".0%"),
         ]
-        for one, item in zip(placements[:_ROWS], reading.items, strict=False)
+        for one, brief in zip(placements, briefs, strict=False)
     ]
     print_table(["id", "text", "subdomain", "weak spot", "expected"], rows, right=["expected"])
     if len(placements) > _ROWS:

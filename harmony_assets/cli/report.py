@@ -36,18 +36,24 @@ def report(
     card: Annotated[
         Card | None, Option(help="Write Markdown instead: a card for each model, or for each benchmark.")
     ] = None,
+    title: Annotated[str | None, Option(help="The page's heading.")] = None,
+    note: Annotated[str | None, Option(help="A few words of your own, under the heading.")] = None,
 ) -> None:
-    """Write one HTML file that goes from the overview down to each item. It works offline."""
+    """Write one HTML file: which model to pick, where it is weak, and what changed. It works offline."""
     from harmony_assets.cli.progress import showing_progress
     from harmony_assets.pipeline.session import Session
     from harmony_assets.store.files import write_files
 
+    if card and (title or note):
+        raise HarmonyError("A card takes no --title or --note.\nLeave them out, and edit the Markdown.")
     file = out or (None if card else _DEFAULT_FILE)
     if file:
         _check_suffix(file, ".md" if card else ".html")
     session = Session()
     with showing_progress(session):
-        document = _render(session, models or (), benchmarks or (), card, text=not no_text)
+        document = _render(
+            session, models or (), benchmarks or (), card, text=not no_text, title=title, note=note
+        )
     if file is None:
         print(document.decode(), end="")
         return
@@ -68,12 +74,19 @@ def _check_suffix(file: Path, suffix: str) -> None:
 
 
 def _render(
-    session: "Session", models: Sequence[str], benchmarks: Sequence[str], card: Card | None, *, text: bool
+    session: "Session",
+    models: Sequence[str],
+    benchmarks: Sequence[str],
+    card: Card | None,
+    *,
+    text: bool,
+    title: str | None,
+    note: str | None,
 ) -> bytes:
     """The report or the cards. Only the whole report is also kept in the workspace and in MLflow."""
     from harmony_assets.defs.runner import refresh_report
 
-    if text and not (models or benchmarks or card or session.store.read_only):
+    if text and not (models or benchmarks or card or title or note or session.store.read_only):
         page, logged = refresh_report(session)
         if not logged:
             say(
@@ -90,6 +103,6 @@ def _render(
     from harmony_assets.weak_spots.stage import refresh_all_spots
 
     refresh_all_spots(session)
-    content = gather(session, models, benchmarks, text=text)
+    content = gather(session, models, benchmarks, text=text, title=title, note=note)
     session.store.publish()
     return "\n".join(render_cards(content, card).values()).encode() if card else render(content)

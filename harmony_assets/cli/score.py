@@ -84,6 +84,7 @@ def score(
     allow_private: served.AllowPrivate = False,
     dry_run: served.DryRun = False,
     titles_by: options.TitlesBy = None,
+    stats: options.Stats = False,
     as_json: options.Json = False,
     *,
     benchmark_options: BenchmarkOptions,
@@ -132,7 +133,7 @@ def score(
     if isinstance(outcome, list):
         served.print_work(outcome, as_json=as_json)
     else:
-        _print_scored(outcome, as_json=as_json)
+        _print_scored(outcome, as_json=as_json, stats=stats)
 
 
 @with_options("log_options", LogOptions, {LogOptions: "How the results are read"})
@@ -179,6 +180,7 @@ def import_results(
         Option(help="Only these groups. Repeatable, or with commas.", rich_help_panel=_SAMPLE),
     ] = None,
     titles_by: options.TitlesBy = None,
+    stats: options.Stats = False,
     as_json: options.Json = False,
     *,
     log_options: LogOptions,
@@ -216,8 +218,8 @@ def import_results(
         for note in imported.notes:
             say(note, "yellow")
         scored = score_imported(session, imported)
-    if as_json or len(scored.results) <= _MOST_IN_FULL:
-        _print_scored(scored, as_json=as_json)
+    if as_json or stats or len(scored.results) <= _MOST_IN_FULL:
+        _print_scored(scored, as_json=as_json, stats=stats)
     else:
         _print_briefly(scored)
 
@@ -231,14 +233,14 @@ def _say_how_files_were_read(session: "Session") -> None:
             say(f"{name}: {' '.join(benchmark.notes)}", "dim")
 
 
-def _print_scored(scored: "ScoreOutcome", *, as_json: bool) -> None:
+def _print_scored(scored: "ScoreOutcome", *, as_json: bool, stats: bool) -> None:
     """Print the pairs that finished, and then raise the failures of any others."""
     if as_json:
         print_json([result.to_dict() for result in scored.results])
     else:
         for result in scored.results:
             line()
-            print_result(result, whole=False)
+            print_result(result, tables=stats, stats=stats)
         if len(scored.results) > 1:
             line()
             print_overview(scored.results)

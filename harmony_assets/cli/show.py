@@ -1,25 +1,30 @@
 """`harmony show`: the stored results, from a list of all down to one item."""
 
+import shlex
+from collections import Counter
 from typing import Annotated, Any, get_args
 
 from typer import Option
 
 from harmony_assets.cli import options
-from harmony_assets.cli.output import line, print_json, print_table, say, shortened, text
+from harmony_assets.cli.heat_map import print_heat_map
+from harmony_assets.cli.output import line, print_json, print_labelled, print_table, say, shortened, text
 from harmony_assets.cli.summary import (
     print_margins,
     print_overview,
     print_result,
-    print_subdomains,
     show_command,
 )
 from harmony_assets.errors import HarmonyError
+from harmony_assets.models.reasoning import split_reasoning
+from harmony_assets.presentation.excerpts import excerpts
 from harmony_assets.presentation.tables import span
 from harmony_assets.records import Result, SpotKind, SubdomainResult, WeakSpot
 
 Row = dict[str, Any]
 _LISTED_CHARACTERS = 140
 _MOST_LISTED = 100  # pairs
+_MOST_MAPS = 3
 
 
 def show(
@@ -34,7 +39,8 @@ def show(
     items: Annotated[bool, Option("--items", help="List all the pair's items.")] = False,
     wrong: Annotated[bool, Option("--wrong", help="List only the items that the model got wrong.")] = False,
     item: Annotated[str | None, Option(metavar="ID", help="Open one item.")] = None,
-    every: Annotated[bool, Option("--all", help="A row for each pair, however many there are.")] = False,
+    every: Annotated[bool, Option("--all", help="A row for each pair and each area, however many.")] = False,
+    stats: Annotated[bool, Option("--stats", help="Also print each pair's statistics.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """List the results. Name a model and a benchmark to open one, down to its items."""
@@ -56,12 +62,17 @@ def show(
     elif not matching:
         say("No results yet. Try: harmony score -m distilbert/distilgpt2 -b quartet")
     elif len(matching) == 1 and (models or benchmarks):
-        _show_pair(matching[0])
+        _show_pair(matching[0], stats=stats)
+    elif stats:
+        for result in matching:
+            print_result(result, tables=False, stats=True)
+            line()
     elif _is_large_grid(matching) and not (every or models or benchmarks):
         print_margins(matching)
         say(f"\n{len(matching):,} pairs. List some with -m MODEL or -b BENCHMARK, or all with --all.", "dim")
     else:
         print_overview(matching)
+        _show_heat_maps(matching, whole=every)
         say(f"\nOpen one: {show_command(matching[0])}", "dim")
 
 
@@ -83,11 +94,21 @@ def _is_large_grid(results: list[Result]) -> bool:
     return len(results) > max(_MOST_LISTED, 2 * margins)
 
 
-def _show_pair(result: Result) -> None:
-    print_result(result, whole=True)
-    if result.by_group and result.by_group.subdomains:
-        line()
-        print_subdomains(result.by_group, "group", whole=True)
+def _show_heat_maps(results: list[Result], *, whole: bool) -> None:
+    """A heat map for each benchmark that has several models, unless there are many of those."""
+    shared = [slug for slug, models in Counter(result.benchmark for result in results).items() if models > 1]
+    if len(shared) > _MOST_MAPS and not whole:
+        say(
+            f"\nFor the models side by side on each area: {shlex.join(['harmony', 'show', '-b', shared[0]])}",
+            "dim",
+        )
+        return
+    for slug in shared:
+        print_heat_map([result for result in results if result.benchmark == slug], whole=whole)
+
+
+def _show_pair(result: Result, *, stats: bool) -> None:
+    print_result(result, tables=True, stats=stats)
     facts = (
         f"Protocol {result.protocol} ({result.fingerprint[:8]})",
         f"checkpoint {result.checkpoint}",
@@ -110,6 +131,8 @@ def _show_items(
 
     store = Store(Workspace.find().home)
     rows = load_items(store, result.model, result.benchmark)
+    briefs = excerpts([row["question"] for row in rows])
+    questions = {row["item_id"]: brief for row, brief in zip(rows, briefs, strict=True)}
     in_spot = None
     if spot is not None:
         spots = load_spot_items(store, result.model, result.benchmark, get_args(SpotKind))
@@ -131,15 +154,15 @@ def _show_items(
         _print_item(rows[0])
     else:
         if in_spot:
-            _print_spot(in_spot, failures)
+            _print_spot(in_spot, [questions[row["item_id"]] or row["item_id"] for row in failures])
         if part:
-            _print_subdomain(part, typical)
+            _print_subdomain(part, [questions[row["item_id"]] for row in typical])
         judged = ["rationale"] if any(row["rationale"] for row in rows) else []
         listed = [
             [
                 row["item_id"],
                 f"{row['score']:.2g}",
-                _brief(row["question"]),
+                questions[row["item_id"]],
                 _brief(_model_answer(row)),
                 _brief(" | ".join(row["accepted"]) or _choice(row, row["answer"])),
                 *(_brief(row[name] or "") for name in judged),
@@ -166,9 +189,9 @@ def _find_spot(
     raise HarmonyError(f'There is no spot "{wanted}".\n`{show_command(result)}` lists them.')
 
 
-def _print_spot(spot: WeakSpot, failures: list[Row]) -> None:
+def _print_spot(spot: WeakSpot, failures: list[str]) -> None:
     line(spot.name, "bold")
-    line(f"  Score     {spot.observed:.1%} on its {spot.size:,} items (p = {spot.p_value:.2g}, corrected)")
+    line(f"  Score     {spot.observed:.1%} on its {spot.size:,} items")
     line(f"  Expect    {spot.score:.0%} ({span((spot.low, spot.high), '.0%')}) on new items of its kind")
     if spot.others_score is not None:
         line(f"  Others    {spot.others_score:.1%} for the other models")
@@ -176,18 +199,18 @@ def _print_spot(spot: WeakSpot, failures: list[Row]) -> None:
         line(f"  Cause     likely: {spot.cause}")
     if spot.keywords:
         line(f"  Keywords  {', '.join(spot.keywords)}")
-    for row in failures:
-        line(f"  Failed    {_brief(row['question']) or row['item_id']}")
+    for question in failures:
+        print_labelled("  Failed    ", question)
     line()
 
 
-def _print_subdomain(part: SubdomainResult, typical: list[Row]) -> None:
+def _print_subdomain(part: SubdomainResult, typical: list[str]) -> None:
     line(part.name, "bold")
     line(f"  Score     {part.score:.1%} ({span(part.interval, '.0%')}) on {part.size:,} items")
     if part.keywords:
         line(f"  Keywords  {', '.join(part.keywords)}")
-    for row in typical:
-        line(f"  Typical   {_brief(row['question'])}")
+    for question in typical:
+        print_labelled("  Typical   ", question)
     line()
 
 
@@ -200,14 +223,17 @@ def _print_item(row: Row) -> None:
         ("Question", "question"),
     ):
         if row[key]:
-            line(f"  {label:<10}{row[key]}")
+            print_labelled(f"  {label:<10}", row[key])
     if row["truncated"]:
         line("  Note      The prompt was too long, and was cut from the left.", "yellow")
     if row["response"] is not None:
-        line(f"  Response  {row['response']}")
-        line(f"  Read as   {_model_answer(row)}")
+        reasoning, reply = split_reasoning(row["response"])
+        if reasoning:
+            print_labelled("  Reasoning ", reasoning)
+        print_labelled("  Response  ", reply)
+        print_labelled("  Read as   ", _model_answer(row))
     if row["rationale"]:
-        line(f"  Rationale {row['rationale']}")
+        print_labelled("  Rationale ", row["rationale"])
     if not row["choices"]:
         if row["accepted"] or row["answer"] is not None:
             line(f"  Accepted  {' | '.join(row['accepted']) or _choice(row, row['answer'])}")

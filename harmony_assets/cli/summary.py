@@ -8,33 +8,35 @@ from collections.abc import Callable, Iterable, Sequence
 from rich.text import Text
 
 from harmony_assets.benchmarks.answers import BITS, P_BYTE, is_of_samples
-from harmony_assets.cli.output import line, print_table, say, text
+from harmony_assets.cli.output import line, print_labelled, print_table, say, text
 from harmony_assets.presentation.tables import CAVEATS, number, score_name, source_phrase, span
+from harmony_assets.presentation.words import accuracy_interval, accuracy_words, harmony_words
 from harmony_assets.records import Result, WeakSpot
 from harmony_assets.text import counted
 
 _VERDICT_STYLES = {"even": "green", "uneven": "red", "inconclusive": "yellow"}
-_BRIEF_ROWS = 8
-_BRIEF_SPOTS, _BRIEF_LAGS = 6, 3
+_BRIEF_WEAKNESSES = 3
+_STATISTICAL_FLAGS = ("approximate", "sampled")  # they change nothing in how a result is read
 _VERDICTS = ("even", "uneven", "inconclusive")
 
 
 def print_overview(results: Sequence[Result]) -> None:
     """Print a row for each result."""
-    headers = ["model", "benchmark", "items", "accuracy", "Harmony", "verdict", "weak spots"]
+    headers = ["model", "benchmark", "items", "accuracy", "95% interval", "Harmony", "verdict", "weak spots"]
     rows = [
         [
             result.model,
             result.benchmark,
             f"{result.n:,}",
-            _accuracy(result),
-            number(result.harmony),
+            f"{result.accuracy:.1%}",
+            span(accuracy_interval(result), ".1%"),
+            number(result.harmony, ".2f"),
             _marked_verdict(result),
             _weakest_spot(result),
         ]
         for result in results
     ]
-    print_table(headers, rows, right=headers[2:5])
+    print_table(headers, rows, right=headers[2:6])
 
 
 def print_margins(results: Sequence[Result]) -> None:
@@ -64,71 +66,106 @@ def print_margins(results: Sequence[Result]) -> None:
     print_table(headers, rows, right=headers[1:])
 
 
-def print_result(result: Result, *, whole: bool) -> None:
-    """Print a result with its weak spots and subdomains. Unless `whole`, long tables are cut."""
+def print_result(result: Result, *, tables: bool, stats: bool) -> None:
+    """Print a result in a few lines. `tables` lists its spots and subdomains, and `stats` adds statistics."""
     line(f"{result.model} on {result.benchmark}", "bold")
-    chance = f", chance {result.chance:.1%}" if result.chance else ""
-    error = "; ± is a standard error" if result.stderr is not None else ""
-    ties = f", {result.ties:,} tied" if result.ties else ""
-    about = f"{result.n:,} items{chance}{ties}"
-    line(f"  Accuracy  {_accuracy(result)}  ({result.accuracy_metric}, {about}{error})")
-    if result.group_stderr is not None:
-        line(f"            ± {100 * result.group_stderr:.1f} if the choice of groups counts as luck too")
+    _labelled("Accuracy", f"{result.accuracy:.1%} {accuracy_words(result)}")
     if result.metric != result.accuracy_metric:
-        line(f"  Score     {result.metrics[result.metric]:.1%}  ({result.metric}, which Harmony uses)")
+        _labelled("Score", f"{result.metrics[result.metric]:.1%} by {result.metric}, which the rest is in.")
     if result.metric == P_BYTE:
-        line(f"            {result.metrics[BITS]:.3f} bits per byte of the right answer")
+        _labelled("", f"{result.metrics[BITS]:.3f} bits per byte of the right answer")
     if others := _further_scores(result):
-        line(f"  Also      {others}")
-    line(Text.assemble("  Verdict   ", _verdict(result), text(f". {result.reason}")))
-    if result.spots_skipped and result.spots_skipped not in result.reason:
-        line(f"            {result.spots_skipped}")
-    _print_spots(result, whole=whole)
+        _labelled("Also", others)
     if result.harmony is not None:
-        line(
-            f"  Harmony   {result.harmony:.3f}  (95% interval {span(result.harmony_interval)}; "
-            f"flat performance would give {span(result.chance_band)})"
-        )
-        stability = f", stability {result.stability:.2f}" if result.stability is not None else ""
-        line(
-            f"            {result.k} subdomains{_source(result)}, balance {number(result.balance)}, "
-            f"spread {number(result.spread)}{stability}"
-        )
-        line(f"            The subdomains alone: {result.subdomain_verdict}. {result.subdomain_reason}")
+        _labelled("Harmony", f"{result.harmony:.2f}, for how evenly it scores. {harmony_words(result)}")
     elif result.subdomain_reason and result.subdomain_reason not in result.reason:
-        line(f"  Harmony   None. {result.subdomain_reason}")
-    if result.weakest:
-        interval = span(result.weakest_interval, ".0%")
-        line(f"  Weakest   {_weakest(result)}; 95% interval {interval}, as the worst of {result.k}")
-    if (groups := result.by_group) and groups.harmony is not None:
-        line(
-            f"  Groups    Harmony {number(groups.harmony)} over {groups.k} groups, {groups.verdict}; "
-            f"weakest {_weakest(groups)}"
+        _labelled("Harmony", f"None. {result.subdomain_reason}")
+    _labelled("Verdict", Text.assemble(_verdict(result), text(f". {result.reason}")))
+    if result.spots_skipped and result.spots_skipped not in result.reason:
+        _labelled("", result.spots_skipped)
+    if not tables:
+        for at, words in enumerate(_weaknesses(result)):
+            _labelled("" if at else "Weak on", words)
+    for flag, sentence in result.flags.items():
+        if (stats or flag not in _STATISTICAL_FLAGS) and sentence[1:-1] not in result.reason:
+            _labelled("Note", text(sentence, "yellow"))
+    if stats:
+        _print_statistics(result)
+    if tables:
+        _print_spots(result)
+        for divided in filter(None, (result.by_group, result)):
+            if divided.subdomains:
+                line()
+                print_subdomains(divided, "group" if divided.subdomain_source == "groups" else "subdomain")
+
+
+def _labelled(label: str, words: str | Text) -> None:
+    print_labelled(f"  {label:<10}", words)
+
+
+def _weaknesses(result: Result) -> list[str]:
+    """A line for each of the first weak spots or, if there are none, of the weak groups or subdomains."""
+    lines = [
+        f"{spot.name}: about {spot.score:.0%} ({counted(spot.size, 'item')})"
+        + (f"; other models get {spot.others_score:.0%}" if spot.others_score is not None else "")
+        + (f"; likely cause: {spot.cause}" if spot.cause else "")
+        for spot in result.weak_spots
+    ] or [
+        f"{part.name}: {part.score:.0%} ({counted(part.size, 'item')})"
+        for divided in filter(None, (result.by_group, result))
+        for part in divided.weakest_first
+        if part.weak and result.verdict == "uneven"
+    ]
+    more = len(lines) - _BRIEF_WEAKNESSES
+    return [*lines[:_BRIEF_WEAKNESSES], f"and {more} more"] if more > 1 else lines
+
+
+def _print_statistics(result: Result) -> None:
+    line()
+    ties = f", {result.ties:,} tied" if result.ties else ""
+    _labelled("Metric", f"{result.accuracy_metric}{ties}")
+    if result.stderr is not None:
+        others = result.group_stderr and f"; {_points(result.group_stderr)} on other groups of the same kind"
+        _labelled("Error", f"a standard error of {_points(result.stderr)}{others or ''}")
+    if result.harmony is not None:
+        _labelled(
+            "H",
+            f"95% interval {span(result.harmony_interval)}; chance band {span(result.chance_band, '.3f')}; "
+            f"balance {number(result.balance, '.2f')}",
         )
-    for sentence in result.flags.values():
-        line(f"  Note      {sentence}", "yellow")
-    if result.subdomains:
-        line()
-        print_subdomains(result, "subdomain", whole=whole)
+        luck = "" if result.p_value is None else f" (p = {result.p_value:.2g})"
+        stability = f"; stability {result.stability:.2f}" if result.stability is not None else ""
+        _labelled(
+            "Spread", f"{_points(result.spread)}{luck} over {result.k} subdomains{_source(result)}{stability}"
+        )
+        _labelled("", f"The subdomains alone: {result.subdomain_verdict}. {result.subdomain_reason}")
+    if result.weakest:
+        high = number(result.weakest_interval and result.weakest_interval[1], ".0%")
+        _labelled(
+            "Lowest", f"{_weakest(result)}; at most {high}, allowing for its being the worst of {result.k}"
+        )
+    if (groups := result.by_group) and groups.harmony is not None:
+        _labelled("Groups", f"H {groups.harmony:.2f} over {groups.k} groups; by themselves {groups.verdict}")
 
 
-def print_subdomains(result: Result, title: str, *, whole: bool) -> None:
-    """Print the subdomains or groups, the weakest first. Unless `whole`, the middle is left out."""
+def _points(share: float | None) -> str:
+    return "–" if share is None else f"{100 * share:.1f} points"
+
+
+def print_subdomains(result: Result, title: str) -> None:
+    """Print the subdomains or groups, the weakest first."""
     headers = ["#", title, "items", score_name(result), "95% interval", ""]
     rows: list[list[object]] = [
         [
             part.number,
             part.name,
             f"{part.size:,}",
-            f"{part.score:.1%}",
+            f"{part.score:.0%}",
             span(part.interval, ".0%"),
             text("weak" if part.weak else "", "red"),
         ]
         for part in result.weakest_first
     ]
-    first = max(_BRIEF_ROWS - 2, sum(part.weak for part in result.subdomains))
-    if not whole and len(rows) > first + 3:
-        rows[first:-2] = [["", text(f"… {len(rows) - first - 2} more, in `harmony show`", "dim")]]
     print_table(headers, rows, right=[headers[0], *headers[2:5]])
 
 
@@ -142,15 +179,11 @@ def say_what_next(results: Sequence[Result]) -> None:
         return
     steps = [
         "harmony report  # one page, to read or to send",
-        f"{show_command(results[0])}  # down to the items",
+        f"{show_command(results[0])}  # every area and item; --stats for statistics",
     ]
     if len({result.model for result in results}) > 1:
         steps.append("harmony leaderboard  # the models in order")
     say("\n  ".join(["\nNext:", *steps]), "dim")
-
-
-def _accuracy(result: Result) -> str:
-    return f"{result.accuracy:.1%}" + (f" ± {100 * result.stderr:.1f}" if result.stderr is not None else "")
 
 
 def _further_scores(result: Result) -> str:
@@ -181,20 +214,20 @@ def _source(result: Result) -> str:
     return "" if result.subdomain_source == "own" else f" ({source_phrase(result.subdomain_source)})"
 
 
-def _print_spots(result: Result, *, whole: bool) -> None:
-    """Print the weak spots, lags and leads. Unless `whole`, long lists are cut and leads left out."""
+def _print_spots(result: Result) -> None:
+    """Print the weak spots, lags and leads."""
     others = counted(result.other_models, "other model")
-    lists = [
-        ("weak spot", result.weak_spots, _BRIEF_SPOTS),
-        (f"lags {others} on", result.lags, _BRIEF_LAGS),
-        (f"leads {others} on", result.leads if whole else [], 0),
-    ]
-    for title, spots, brief in lists:
+    lists = {
+        "weak spot": result.weak_spots,
+        f"lags {others} on": result.lags,
+        f"leads {others} on": result.leads,
+    }
+    for title, spots in lists.items():
         if spots:
             line()
-            _print_spot_table(title, score_name(result), spots, len(spots) if whole else brief)
-    if any(spots for _, spots, _ in lists):
-        line("A spot's score is what to expect on new items of its kind.\n", "dim")
+            _print_spot_table(title, score_name(result), spots)
+    if any(lists.values()):
+        line("A spot's score is what to expect on new items of its kind.", "dim")
 
 
 def _weakest_spot(result: Result) -> str:
@@ -205,7 +238,7 @@ def _weakest_spot(result: Result) -> str:
     return f"{first.name} ({first.score:.0%})" + (f", and {more} more" if more else "")
 
 
-def _print_spot_table(title: str, score: str, spots: Sequence[WeakSpot], most: int) -> None:
+def _print_spot_table(title: str, score: str, spots: Sequence[WeakSpot]) -> None:
     columns: dict[str, list[object]] = {
         "#": [spot.number for spot in spots],
         title: [spot.name for spot in spots],
@@ -217,9 +250,7 @@ def _print_spot_table(title: str, score: str, spots: Sequence[WeakSpot], most: i
         columns["other models"] = [number(spot.others_score, ".0%") for spot in spots]
     if any(spot.cause for spot in spots):
         columns["likely cause"] = [spot.cause or "–" for spot in spots]
-    rows: list[Sequence[object]] = list(zip(*columns.values(), strict=True))
-    if len(rows) > most + 1:
-        rows[most:] = [["", text(f"… {len(rows) - most} more, in `harmony show`", "dim")]]
+    rows = zip(*columns.values(), strict=True)
     print_table(list(columns), rows, right=["#", "items", score, "95% interval", "other models"])
 
 

@@ -163,7 +163,7 @@ def _harmony_scores(place: Placement) -> dg.AssetsDefinition:
         **_options(place, METHOD_VERSION, "cluster_partitions", "item_scores", "weak_spots", logged=True),
     )
     def harmony_scores(context: dg.AssetExecutionContext) -> Events:
-        """The verdict, and how evenly accuracy spreads over the subdomains. Query `scores`."""
+        """Accuracy, how evenly it spreads over the benchmark, and where the model is weak. Query `scores`."""
         harmony, pair = place.step_session(context), pair_of(context)
         with explained():
             status = metadata.status(assess_pair(harmony, _plan(harmony, context)))

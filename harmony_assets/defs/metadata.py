@@ -13,6 +13,7 @@ from harmony_assets.pipeline.plan import Plan
 from harmony_assets.pipeline.session import Session
 from harmony_assets.presentation import tables
 from harmony_assets.presentation.tables import spot_rows
+from harmony_assets.presentation.words import summary
 from harmony_assets.records import Result, SpotKind, anonymous_name
 from harmony_assets.store import names, passes, spots, subdomains
 from harmony_assets.store.bulk import subdomain_names
@@ -131,7 +132,7 @@ def of_result(result: Result) -> Metadata:
 
     result = result.shareable()
     figures = ("accuracy", "stderr", "harmony", "balance", "spread", "k", "stability", "weakest", "protocol")
-    values: Metadata = {"verdict": result.verdict, "reason": result.reason}
+    values: Metadata = {"summary": summary(result), "verdict": result.verdict, "reason": result.reason}
     if result.weak_spots:
         values["weak spots"] = table(spot_rows(result.weak_spots))
         values["plot of the weak spots"] = image(plot_spots(result))

@@ -19,9 +19,11 @@ from harmony_assets.defs.instance import LOCATION, clear_orphans
 from harmony_assets.defs.runner import Runner
 from harmony_assets.errors import HarmonyError
 from harmony_assets.pipeline.session import Session
+from harmony_assets.store.results import scored_pairs
 from harmony_assets.tracking.client import artifact_root
 from harmony_assets.tracking.links import without_password
 from harmony_assets.tracking.runs import Tracker
+from harmony_assets.tracking.view import view_address
 
 
 class ProcessTree:
@@ -171,10 +173,13 @@ def _start_mlflow(session: Session, stack: Stack, asked_port: int | None) -> Non
     workspace = session.workspace
     root = artifact_root(workspace)
     if root is None:
-        stack.addresses["MLflow"] = without_password(workspace.mlflow_uri)
+        stack.addresses["MLflow"] = server = without_password(workspace.mlflow_uri)
+        if server.startswith("http"):
+            with contextlib.suppress(HarmonyError):  # the sensors start without it
+                stack.addresses["MLflow"] = _results_view(session, server)
         return
     port = _port(asked_port, 5000, "--mlflow-port", avoid=stack.servers[0].port)
-    experiment = Tracker(workspace, session.config.mlflow.experiment).experiment_id
+    address = _results_view(session, f"http://{HOST}:{port}")
     workspace.mlflow_address.write_text(f"http://{HOST}:{port}")
     arguments = [
         "mlflow",
@@ -190,9 +195,14 @@ def _start_mlflow(session: Session, stack: Stack, asked_port: int | None) -> Non
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     stack.servers.append(_spawn(session, "MLflow", port, "/health", arguments, settings))
-    stack.addresses["MLflow"] = (
-        f"http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
-    )
+    stack.addresses["MLflow"] = address
+
+
+def _results_view(session: Session, server: str) -> str:
+    """The address of the table of runs, which is given columns for all the workspace's benchmarks."""
+    tracker = Tracker(session.workspace, session.config.mlflow.experiment)
+    tracker.show(sorted({pair.benchmark for pair in scored_pairs(session.store)}))
+    return view_address(server, tracker.experiment_id)
 
 
 def _spawn(

@@ -156,7 +156,7 @@ def _at_chance(scores: Floats, chance: Floats, families: Ints | None) -> str | N
         error = max(error, float(np.sqrt((chance * (1 - chance)).sum())) / len(scores))
     if error is not None and (scores - chance).mean() > ndtri(1 - ALPHA) * error + 1e-12:
         return None
-    return f"The score of {scores.mean():.1%} is not significantly above chance ({chance.mean():.1%})."
+    return f"The score of {scores.mean():.1%} is not clearly better than guessing ({chance.mean():.1%})."
 
 
 def _near_floor(scores: Floats, chance: Floats | None, material: float) -> str | None:
@@ -164,10 +164,10 @@ def _near_floor(scores: Floats, chance: Floats | None, material: float) -> str |
     mean, floor = float(np.mean(scores)), 0.0 if chance is None else float(np.mean(chance))
     if mean - floor >= material - 1e-12:
         return None
-    named = "0" if chance is None else f"chance ({floor:.1%})"
+    named = "0" if chance is None else f"guessing ({floor:.1%})"
     return (
         f"The score of {mean:.1%} is within {100 * material:.3g} points of {named}, "
-        "which leaves a subdomain no room to be weak."
+        "which leaves no room for an area to be weaker."
     )
 
 
@@ -216,32 +216,29 @@ def explain(
     if decision.verdict == "uneven":
         return _why_uneven(decision, sample, material), None
     if decision.verdict == "even" and sample.variance == 0:
-        return f"Every item scored {sample.mean:.3g}, so no subdomain differs.", None
+        return f"Every item scored {sample.mean:.3g}, so no area differs.", None
     if decision.verdict == "even":
-        return f"No subdomain is clearly weak, and a spread of {_points(material)} is ruled out.", None
+        return (
+            f"No area is clearly weak, and they typically lie under {_points(material)} from the average.",
+            None,
+        )
     if sample.mean == 0:
-        return "Every item scored 0, so no subdomain could have shown as weaker.", None
+        return "Every item scored 0, so no area could have shown as weaker.", None
     if caveats:
         return f"No gap shows, but that says little here: {_clause(caveats[0])}.", None
     needed = items_needed(decision.spread, sample.n, material)
-    way_out = f"; about {needed:,} items in all would probably settle it" if needed else ""
-    return (
-        f"{sample.n:,} items can neither show nor rule out a spread of {_points(material)}{way_out}.",
-        needed,
-    )
+    way_out = f"; about {needed:,} in all would probably settle it" if needed else ""
+    return f"Too few items to tell whether some areas are weaker{way_out}.", needed
 
 
 def _why_uneven(decision: Decision, sample: Sample, material: float) -> str:
-    mean = f"the mean of {sample.mean:.1%}"
+    mean = f"the average of {sample.mean:.1%}"
     if decision.spread.matters(material):
-        return (
-            f"Subdomains typically lie {_points(decision.spread.value)} from {mean}, "
-            f"more than chance explains (p = {decision.spread.p_value:.2g})."
-        )
+        return f"Areas typically lie {_points(decision.spread.value)} from {mean}, too far to be luck."
     scores = sample.performance[decision.weak]
     if len(scores) == 1:
-        return f"One subdomain, at {scores[0]:.1%}, is clearly below {mean}."
-    return f"{len(scores)} subdomains, the worst at {scores.min():.1%}, are clearly below {mean}."
+        return f"One area, at {scores[0]:.1%}, is clearly below {mean}."
+    return f"{len(scores)} areas, the worst at {scores.min():.1%}, are clearly below {mean}."
 
 
 def _points(share: float) -> str:

@@ -51,6 +51,19 @@ def reply_of(response: str) -> str | None:
     return None if reply_start(reply) is None else reply
 
 
+def split_reasoning(response: str) -> tuple[str, str]:
+    """A response's reasoning, without the marks around it, and its reply. Either may be empty.
+
+    >>> split_reasoning("<think>Is it 4?</think> 5"), split_reasoning("<think>Is it 4?"), split_reasoning("5")
+    (('Is it 4?', '5'), ('Is it 4?', ''), ('', '5'))
+    """
+    reply = reply_of(response) or ""
+    reasoning = response[: len(response) - len(reply)].strip()
+    for opener, closer in _BLOCKS.items():
+        reasoning = reasoning.removeprefix(opener).removesuffix(closer)
+    return reasoning.strip(), reply.strip()
+
+
 def open_block(prompt: str) -> tuple[str, str] | None:
     """The block that the prompt ends by opening, as it is written there, and what would close it."""
     for opener, closer in _BLOCKS.items():

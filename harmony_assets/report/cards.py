@@ -7,6 +7,7 @@ from statistics import fmean
 
 from harmony_assets.audits.label_errors.corrections import letter
 from harmony_assets.presentation.tables import number, score_name, source_phrase, span
+from harmony_assets.presentation.words import HARMONY_MEANS, accuracy_interval, even_harmony
 from harmony_assets.records import Result
 from harmony_assets.report.content import PairContent, ReportContent
 from harmony_assets.report.headlines import mean_score
@@ -17,7 +18,7 @@ _NUMERIC_COLUMNS = (
     "Items",
     "Accuracy",
     "Harmony",
-    "Chance band",
+    "If even",
     "Score",
     "95% interval",
     "Mean score",
@@ -25,10 +26,9 @@ _NUMERIC_COLUMNS = (
     "Other models",
 )
 _HOW_TO_READ = (
-    "Harmony (H) runs from 0 to 1, and is high when a benchmark's average represents its subdomains. The "
-    "chance band is where H would fall if scores were shuffled among them. Accuracy comes with its standard "
-    "error. The verdict rests on the weak spots, the subdomains and the data's groups together. A weak "
-    "spot's score is what to expect on new items of its kind."
+    f"{HARMONY_MEANS} “If even” is the H that a model equally good everywhere would get. The verdict rests "
+    "on the weak spots, the subdomains and the data's groups together. A weak spot's score is what to expect "
+    "on new items of its kind."
 )
 
 
@@ -42,7 +42,13 @@ def render_cards(content: ReportContent, kind: str) -> dict[str, str]:
 def _model_card(content: ReportContent, model: str) -> str:
     pairs = [pair for pair in content.pairs if pair.result.model == model]
     weak = [
-        [result.benchmark, part.name, f"{part.size:,}", f"{part.score:.1%}", span(part.interval, ".0%")]
+        [
+            content.title(result.benchmark),
+            part.name,
+            f"{part.size:,}",
+            f"{part.score:.1%}",
+            span(part.interval, ".0%"),
+        ]
         for pair in pairs
         for role, result in pair.results.items()
         if role != "reference" and pair.result.verdict == "uneven"
@@ -56,14 +62,16 @@ def _model_card(content: ReportContent, model: str) -> str:
     ]
     return _document(
         f"## Evaluation of {markdown_text(model)}",
-        _results_table("Benchmark", {pair.result.benchmark: pair.result for pair in pairs}),
+        _results_table("Benchmark", {content.title(pair.result.benchmark): pair.result for pair in pairs}),
         _HOW_TO_READ,
         "### Weak spots",
-        *_weak_spots([pair.result for pair in pairs]),
+        *_weak_spots(content, [pair.result for pair in pairs]),
         "### Weak subdomains and groups" if weak else "",
         _table(["Benchmark", "Subdomain or group", "Items", "Score", "95% interval"], weak),
         "### To keep in mind" if flagged else "",
-        "".join(f"- {markdown_text(f'On {name}: {sentence}')}\n" for name, sentence in flagged),
+        "".join(
+            f"- {markdown_text(f'On {content.title(name)}: {sentence}')}\n" for name, sentence in flagged
+        ),
         "### How it was measured",
         markdown_text(f"Checkpoint {pairs[0].result.checkpoint}, with Harmony {content.about['version']}."),
         _table(["Benchmark", "Protocol", "Data version", "Date"], made),
@@ -77,10 +85,10 @@ def _shell_block(commands: str) -> str:
     return f"{fence}sh\n{commands}\n{fence}"
 
 
-def _weak_spots(results: Sequence[Result]) -> list[str]:
+def _weak_spots(content: ReportContent, results: Sequence[Result]) -> list[str]:
     rows = [
         [
-            result.benchmark,
+            content.title(result.benchmark),
             spot.name,
             f"{spot.size:,}",
             f"{spot.score:.0%}",
@@ -93,7 +101,7 @@ def _weak_spots(results: Sequence[Result]) -> list[str]:
     ]
     headers = ["Benchmark", "Weak spot", "Items", "Score", "95% interval", "Other models", "Likely cause"]
     unsearched = [
-        markdown_text(f"On {result.benchmark}: {result.spots_skipped}")
+        markdown_text(f"On {content.title(result.benchmark)}: {result.spots_skipped}")
         for result in results
         if result.spots_skipped
     ]
@@ -107,7 +115,7 @@ def _benchmark_card(content: ReportContent, benchmark: str) -> str:
     versions = ", ".join(dict.fromkeys(pair.item_set for pair in pairs))
     protocols = ", ".join(dict.fromkeys(pair.result.protocol for pair in pairs))
     return _document(
-        f"## Harmony of {markdown_text(benchmark)}",
+        f"## Harmony of {markdown_text(content.title(benchmark))}",
         _moments(content, benchmark),
         "### Models",
         _results_table("Model", {pair.result.model: pair.result for pair in pairs}),
@@ -134,10 +142,11 @@ def _results_table(heading: str, results: dict[str, Result]) -> str:
         [
             name,
             f"{result.n:,}",
-            f"{result.accuracy:.1%}" + ("" if result.stderr is None else f" ± {100 * result.stderr:.1f}"),
+            f"{result.accuracy:.1%}",
+            span(accuracy_interval(result), ".1%"),
             result.accuracy_metric,
-            number(result.harmony),
-            span(result.chance_band, ".3f"),
+            number(result.harmony, ".2f"),
+            number(even_harmony(result), ".2f"),
             result.verdict,
             next((f"{spot.name} ({spot.score:.0%})" for spot in result.weak_spots), None),
             result.weakest and f"{result.weakest} ({number(result.weakest_score, '.0%')})",
@@ -148,9 +157,10 @@ def _results_table(heading: str, results: dict[str, Result]) -> str:
         heading,
         "Items",
         "Accuracy",
+        "95% interval",
         "Metric",
         "Harmony",
-        "Chance band",
+        "If even",
         "Verdict",
         "Weakest spot",
         "Lowest subdomain",

@@ -7,6 +7,7 @@ from typing import Any
 from harmony_assets.findings import Findings, Table
 from harmony_assets.method.arrays import Floats, Ints
 from harmony_assets.records import Result
+from harmony_assets.report.heat_map import HeatMap
 
 JsonObject = dict[str, Any]  # what `json.dumps` accepts
 
@@ -45,6 +46,8 @@ class Answers:
     key_confidence: Ints | None = None  # the same for the right choice
     responses: Sequence[str | None] | None = None
     parsed: Sequence[str | None] | None = None
+    rationales: Sequence[str | None] | None = None  # a judge's
+    cut_off: Ints | None = None  # 1 where a response ran out of tokens
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,19 @@ class PairContent:
     def result(self) -> Result:
         return self.results["main"]
 
+    @property
+    def groups_role(self) -> str | None:
+        """The role of the result on the data's own groups, if there is one."""
+        divided = (role for role, result in self.results.items() if result.subdomains)
+        return next((role for role in divided if self.results[role].subdomain_source == "groups"), None)
+
+
+@dataclass(frozen=True)
+class BenchmarkContent:
+    title: str
+    heat_maps: Sequence[HeatMap] = ()
+    numbers: Mapping[str, Ints] = field(default_factory=dict)  # see `shared_numbers`
+
 
 @dataclass(frozen=True)
 class StudyContent:
@@ -83,19 +99,18 @@ class ReportContent:
     pairs: Sequence[PairContent]
     item_sets: Mapping[str, Sequence[ShownItem]]
     divisions: Mapping[str, Division]
-    doubts: Mapping[str, Sequence[JsonObject]] = field(
-        default_factory=dict
-    )  # likely wrong keys, by benchmark
+    benchmarks: Mapping[str, BenchmarkContent] = field(default_factory=dict)  # by slug, in order
+    doubts: Mapping[str, Sequence[JsonObject]] = field(default_factory=dict)  # of keys, by benchmark
     curves: Mapping[tuple[str, str], Table] = field(default_factory=dict)  # by model and benchmark
     studies: Mapping[str, StudyContent] = field(default_factory=dict)
 
-    @property
-    def benchmarks(self) -> list[str]:
-        return sorted({pair.result.benchmark for pair in self.pairs})
+    def title(self, benchmark: str) -> str:
+        return self.benchmarks[benchmark].title
 
     def part(self, model: str, about: JsonObject) -> "ReportContent":
         """The content of one checkpoint's own report, without what depends on other models."""
         pairs = [pair for pair in self.pairs if pair.result.model == model]
+        slugs = [pair.result.benchmark for pair in pairs]
         return replace(
             self,
             about=self.about | about,
@@ -103,6 +118,7 @@ class ReportContent:
             pairs=pairs,
             item_sets={pair.item_set: self.item_sets[pair.item_set] for pair in pairs},
             divisions={name: self.divisions[name] for pair in pairs for name in pair.divisions.values()},
+            benchmarks={slug: BenchmarkContent(self.title(slug)) for slug in slugs},
             doubts={},
             studies={},
         )

@@ -13,6 +13,7 @@ from harmony_assets.analysis.conditions import conditions
 from harmony_assets.analysis.model_facts import model_facts
 from harmony_assets.analysis.subject import Subject
 from harmony_assets.benchmarks.items import Item
+from harmony_assets.benchmarks.titles import benchmark_titles
 from harmony_assets.errors import HarmonyError
 from harmony_assets.findings import Table
 from harmony_assets.ids import content_id
@@ -22,7 +23,16 @@ from harmony_assets.pipeline.session import Progress, Session
 from harmony_assets.records import SpotKind
 from harmony_assets.report import NOTHING_TO_REPORT, analyses, queries
 from harmony_assets.report.analyses import if_current, shown_studies
-from harmony_assets.report.content import Answers, Division, JsonObject, PairContent, ReportContent, ShownItem
+from harmony_assets.report.content import (
+    Answers,
+    BenchmarkContent,
+    Division,
+    JsonObject,
+    PairContent,
+    ReportContent,
+    ShownItem,
+)
+from harmony_assets.report.heat_map import heat_maps, shared_numbers
 from harmony_assets.report.provenance import provenance_rows, reproducing_command
 from harmony_assets.report.queries import UNKNOWN, PairOutputs
 from harmony_assets.store import names, watched
@@ -31,7 +41,7 @@ from harmony_assets.store.families import dependent_items
 from harmony_assets.store.names import load_item_set
 from harmony_assets.store.results import REFERENCE, ScoredPair, load_results, scored_pairs
 from harmony_assets.store.rows import Row, now
-from harmony_assets.store.spots import load_spot_items
+from harmony_assets.store.spots import load_spot_positions
 from harmony_assets.store.subdomains import SubdomainSet
 from harmony_assets.studies.grid import matching_models, matching_slugs
 from harmony_assets.studies.rebalancing import REBALANCING
@@ -42,7 +52,13 @@ LEVELS = 9  # shades of an affinity matrix
 
 
 def gather(
-    session: Session, models: Sequence[str] = (), benchmarks: Sequence[str] = (), *, text: bool = True
+    session: Session,
+    models: Sequence[str] = (),
+    benchmarks: Sequence[str] = (),
+    *,
+    text: bool = True,
+    title: str | None = None,
+    note: str | None = None,
 ) -> ReportContent:
     """The content for the given models and benchmarks, or for all.
 
@@ -60,7 +76,9 @@ def gather(
     about = {
         "version": version("harmony-assets"),
         "made_at": now().isoformat(timespec="seconds") + "Z",
-        "command": report_command(models, benchmarks, text=text),
+        "command": report_command(models, benchmarks, text=text, title=title, note=note),
+        "title": title,
+        "note": note,
         "text": text,
         **session.config.regression.model_dump(),
     }
@@ -68,16 +86,27 @@ def gather(
         name: asdict(facts[name]) | {"source": stored[name].source, "checkpoint": stored[name].checkpoint_id}
         for name in sorted({pair.result.model for pair in reader.pairs})
     }
-    parts = reader.pairs, reader.questions, reader.divisions, reader.doubts
+    specs = names.benchmark_specs(session.store)
+    private = {pair.benchmark for pair in pairs if pair.private}
+    titles = benchmark_titles({slug: specs[slug] for slug in reader.benchmarks}, private)
+    titled = {slug: replace(benchmark, title=titles[slug]) for slug, benchmark in reader.benchmarks.items()}
+    parts = reader.pairs, reader.questions, reader.divisions, titled, reader.doubts
     return ReportContent(about, described, *parts, _rebalancing_curves(session), studies)
 
 
-def report_command(models: Sequence[str], benchmarks: Sequence[str] = (), *, text: bool = True) -> str:
+def report_command(
+    models: Sequence[str],
+    benchmarks: Sequence[str] = (),
+    *,
+    text: bool = True,
+    title: str | None = None,
+    note: str | None = None,
+) -> str:
     """The command that makes this report."""
     chosen = [
         word
-        for flag, names in (("-m", models), ("-b", benchmarks))
-        for name in names
+        for flag, names in (("-m", models), ("-b", benchmarks), ("--title", [title]), ("--note", [note]))
+        for name in filter(None, names)
         for word in (flag, name)
     ]
     return shlex.join(["harmony", "report", *chosen, *([] if text else ["--no-text"])])
@@ -108,10 +137,10 @@ class _Reader:
     pairs: list[PairContent] = field(default_factory=list)
     questions: dict[str, list[ShownItem]] = field(default_factory=dict)
     divisions: dict[str, Division] = field(default_factory=dict)
+    benchmarks: dict[str, BenchmarkContent] = field(default_factory=dict)
     doubts: dict[str, Table] = field(default_factory=dict)
     _private: set[str] = field(default_factory=set)
     _keys: dict[str, Ints] = field(default_factory=dict)
-    _places: dict[str, dict[str, int]] = field(default_factory=dict)
     _families: dict[str, Ints] = field(default_factory=dict)
 
     def read(self, benchmark: str, models: Sequence[str]) -> None:
@@ -119,12 +148,12 @@ class _Reader:
         pairs = [pair for pair in scored_pairs(store, models) if pair.benchmark == benchmark]
         records, reviewed = queries.pair_records(store, benchmark), queries.review_summaries(store, benchmark)
         findings = queries.findings_on(store, benchmark, analyses.NAMES)
-        results = {result.model: result.shareable() for result in load_results(store, models, [benchmark])}
+        results = {result.model: result for result in load_results(store, models, [benchmark])}
         on_frozen = load_results(store, models, [benchmark], role=REFERENCE) if reviewed else []
         references = {result.model: result.shareable() for result in on_frozen}
         stored, specs = names.models(store), names.benchmark_specs(store)
         for pair in pairs:
-            result, model, spec = results[pair.model], stored[pair.model], specs[benchmark]
+            result, model, spec = results[pair.model].shareable(), stored[pair.model], specs[benchmark]
             roles = {"main": result, "groups": result.by_group, REFERENCE: references.get(pair.model)}
             by_role = {role: value for role, value in roles.items() if value}
             self._read_items(pair)
@@ -147,7 +176,12 @@ class _Reader:
                     spot_members=self._spot_members(pair),
                 )
             )
-        if pairs and not pairs[0].private and (doubts := analyses.doubts_of(benchmark, findings)) is not None:
+        if not pairs:  # they were forgotten meanwhile
+            return
+        numbers, private = shared_numbers(store, pairs), pairs[0].private
+        maps = [heat.nameless() if private else heat for heat in heat_maps(store, pairs, results, numbers)]
+        self.benchmarks[benchmark] = BenchmarkContent(benchmark, maps, numbers)
+        if not private and (doubts := analyses.doubts_of(benchmark, findings)) is not None:
             self.doubts[benchmark] = doubts
 
     def _read_items(self, pair: ScoredPair) -> None:
@@ -160,7 +194,6 @@ class _Reader:
         items = load_item_set(self.session.store, name)
         self.questions[name] = shown_items(items, text=self.text, private=pair.private)
         self._keys[name] = np.array([-1 if item.answer is None else item.answer for item in items])
-        self._places[name] = {item.id: position for position, item in enumerate(items)}
         self._families[name] = first_positions(dependent_items(items, SubdomainSet("", name, None, "")))
 
     def _division(self, pair: ScoredPair, record: Row) -> str:
@@ -183,9 +216,8 @@ class _Reader:
         return name
 
     def _spot_members(self, pair: ScoredPair) -> dict[int, list[int]]:
-        spots = load_spot_items(self.session.store, pair.model, pair.benchmark, get_args(SpotKind))
-        places = self._places[pair.item_set_id]
-        return {spot.number: sorted(places[item_id] for item_id in ids) for spot, ids in spots}
+        spots = load_spot_positions(self.session.store, pair.model, pair.benchmark, get_args(SpotKind))
+        return {spot.number: sorted(positions) for spot, positions in spots}
 
     def _review(self, pair: ScoredPair, reviewed: Mapping[str, Row]) -> JsonObject | None:
         review = reviewed.get(pair.model)
@@ -218,7 +250,11 @@ def shown_answers(outputs: PairOutputs, keys: Ints, *, text: bool, private: bool
         return answers
     picks = np.where((outputs.picks == UNKNOWN) & right, keys, outputs.picks)
     if text:
-        answers = replace(answers, responses=outputs.responses, parsed=outputs.parsed)
+        answers = replace(
+            answers, responses=outputs.responses, parsed=outputs.parsed, rationales=outputs.rationales
+        )
+    if outputs.cut_off.any():
+        answers = replace(answers, cut_off=outputs.cut_off)
     values = outputs.log_likelihoods
     if values.shape[1] < 2:
         return replace(answers, picks=picks)

@@ -22,23 +22,35 @@ from typing import Any
 import numpy as np
 
 from harmony_assets.method.arrays import Ints
+from harmony_assets.models.reasoning import split_reasoning
+from harmony_assets.presentation.excerpts import preamble_lengths
 from harmony_assets.presentation.tables import CAVEATS, score_name, source_phrase
+from harmony_assets.presentation.words import HARMONY_MEANS, accuracy_interval, accuracy_words, harmony_words
 from harmony_assets.records import Result
 from harmony_assets.report.cards import render_cards
-from harmony_assets.report.content import Division, JsonObject, PairContent, ReportContent, ShownItem
-from harmony_assets.report.headlines import headlines, mean_score
+from harmony_assets.report.content import (
+    BenchmarkContent,
+    Division,
+    JsonObject,
+    PairContent,
+    ReportContent,
+    ShownItem,
+)
+from harmony_assets.report.headlines import FEW_GROUPS, groups_of_spots, headlines, mean_score, weak_headline
+from harmony_assets.report.heat_map import Area
 from harmony_assets.studies.leaderboard.tables import RULE_NAMES
 
 WHOLE_BUDGET, PART_BUDGET = 14_000_000, 100_000  # bytes for the items that are shown in full
 
 _STATIC = files("harmony_assets.report") / "static"
 _SCRIPTS = (
-    *("dom", "format", "data", "charts", "paired"),
-    *("overview", "pair", "spots", "pair_figures", "items", "compare", "run", "studies", "provenance"),
+    *("dom", "format", "data", "charts", "paired", "search", "heat"),
+    *("overview", "leaderboard", "pair", "spots", "pair_figures", "items", "compare", "run", "studies"),
+    "provenance",
     "main",
 )
 _MAP_STEPS = 400  # places on the map are rounded to this many steps a side
-_STUDY_TABLES = ("leaderboard", "leaderboard_rules", "landscape", "trend_points")
+_STUDY_TABLES = ("leaderboard", "leaderboard_rules", "leaderboard_benchmarks", "landscape", "trend_points")
 _KEPT_FAILURES = 3  # failed items that every subdomain of every pair keeps, if it has so many
 _LONGEST = 4000  # characters of a passage or a response
 _FEWEST = 50  # items of a benchmark
@@ -110,6 +122,8 @@ def json_pieces(content: ReportContent, budget: int) -> Iterator[tuple[str, Any]
     shown = shown_positions(content, budget)
     yield "index", _index_piece(content, shown)
     yield "cards", _cards_piece(content)
+    for place, benchmark in enumerate(content.benchmarks.values()):
+        yield f"benchmark-{place}", _benchmark_piece(benchmark)
     for name, items in content.item_sets.items():
         yield f"items-{name}", _items_piece(items, shown[name])
     owners = {name: pair.item_set for pair in content.pairs for name in pair.divisions.values()}
@@ -126,12 +140,17 @@ def _index_piece(content: ReportContent, shown: dict[str, Ints]) -> JsonObject:
         "about": content.about | counts,
         "headlines": headlines(content),
         "models": [{"name": name, **facts} for name, facts in content.models.items()],
-        "benchmarks": content.benchmarks,
+        "benchmarks": list(content.benchmarks),
+        "titles": [benchmark.title for benchmark in content.benchmarks.values()],
+        "mapped": [slug for slug, benchmark in content.benchmarks.items() if benchmark.heat_maps],
+        "harmony_means": HARMONY_MEANS,
+        "few_groups": FEW_GROUPS,
         "pairs": [_overview_cell(place, pair) for place, pair in enumerate(content.pairs)],
         "rules": RULE_NAMES,
         "studies": [
             {"name": name, "title": study.title, "command": study.command}
             | {"sentences": study.findings and study.findings.sentences}
+            | {"empty": bool(study.findings and not any(study.findings.tables.values()))}
             for name, study in content.studies.items()
         ],
         "tables": {
@@ -143,6 +162,19 @@ def _index_piece(content: ReportContent, shown: dict[str, Ints]) -> JsonObject:
     }
 
 
+def _benchmark_piece(benchmark: BenchmarkContent) -> JsonObject:
+    """Its heat maps and, if it has several item sets, the steps between their items' numbers: mostly 1."""
+    numbers = benchmark.numbers if len(benchmark.numbers) > 1 else {}
+    return {
+        "maps": [vars(heat) | {"areas": list(map(_area_json, heat.areas))} for heat in benchmark.heat_maps],
+        "steps": {name: np.diff(own, prepend=0).tolist() for name, own in numbers.items()},
+    }
+
+
+def _area_json(area: Area) -> JsonObject:
+    return vars(area) | {"scores": [score and round(score, 5) for score in area.scores]}
+
+
 def _cards_piece(content: ReportContent) -> JsonObject:
     """The cards. A report without the studies has none of benchmarks, which need the landscape."""
     kinds = ("model", "benchmark") if content.studies else ("model",)
@@ -151,14 +183,14 @@ def _cards_piece(content: ReportContent) -> JsonObject:
 
 def _overview_cell(place: int, pair: PairContent) -> JsonObject:
     result = pair.result
-    scores = [part.score for part in result.subdomains]
-    same = ("model", "benchmark", "n", "accuracy", "stderr", "harmony", "verdict", "weakest", "weakest_score")
+    same = ("model", "benchmark", "n", "accuracy", "harmony", "verdict", "weakest", "weakest_score")
     return {name: getattr(result, name) for name in (*same, "protocol", "scored_at")} | {
         "piece": f"pair-{place}",
         "item_set": pair.item_set,
         "mean": mean_score(result),
         "weakest_spot": next(({"name": spot.name, "score": spot.score} for spot in result.weak_spots), None),
-        "range": [min(scores), max(scores)] if scores else None,
+        "interval": accuracy_interval(result),
+        "conditions": pair.conditions,
         "verdict_words": _verdict_words(result),
         "regressed": bool(pair.review and pair.review["outcome"] == "regressed"),
     }
@@ -187,28 +219,44 @@ def _pair_piece(content: ReportContent, pair: PairContent, shown: Ints) -> JsonO
         "picks": answers.picks,
         "confidence": answers.confidence,
         "key_confidence": answers.key_confidence,
+        "cut_off": answers.cut_off,
     }
-    texts = {"responses": answers.responses, "parsed": answers.parsed}
+    split = [None if said is None else split_reasoning(said) for said in _kept(answers.responses, shown)]
+    texts = {
+        "reasoning": [parts and parts[0] for parts in split],
+        "responses": [parts and parts[1] for parts in split],
+        "parsed": _kept(answers.parsed, shown),
+        "rationales": _kept(answers.rationales, shown),
+    }
     return {
         "results": {role: _result_json(value) for role, value in pair.results.items()},
-        **{name: getattr(pair, name) for name in ("divisions", "item_set", "conditions", "provenance")},
+        **{name: getattr(pair, name) for name in ("divisions", "item_set", "groups_role", "provenance")},
         **{name: getattr(pair, name) for name in ("command", "audits", "review", "spot_members")},
+        "words": {"accuracy": accuracy_words(result), "harmony": harmony_words(result)},
+        "weak": weak_headline(content, pair),
+        "groups_of_spots": groups_of_spots(content, pair),
         "curve": content.curves.get((result.model, result.benchmark)),
         "right": answers.right.tolist(),
         "scores": None if np.array_equal(answers.scores, answers.right) else answers.scores.round(5).tolist(),
         **{name: None if values is None else values[shown].tolist() for name, values in numbers.items()},
-        **{name: values and [_cut(values[at]) for at in shown.tolist()] for name, values in texts.items()},
+        **{name: list(map(_cut, values)) or None for name, values in texts.items()},
     }
+
+
+def _kept(texts: Sequence[str | None] | None, shown: Ints) -> list[str | None]:
+    return [texts[at] for at in shown.tolist()] if texts else []
 
 
 def _items_piece(items: Sequence[ShownItem], shown: Ints) -> JsonObject:
     kept = [items[at] for at in shown.tolist()]
     passages = {passage: place for place, passage in enumerate(dict.fromkeys(item.passage for item in kept))}
+    questions = [_cut(item.question) or "" for item in kept]
     return {
         "positions": shown.tolist(),
         "passages": [_cut(passage) for passage in passages],
         "passage": [passages[item.passage] for item in kept],
-        "question": [_cut(item.question) for item in kept],
+        "question": questions,
+        "preamble": preamble_lengths(questions),
         **{
             name: [getattr(item, name) for item in kept]
             for name in ("id", "key", "choices", "accepted", "group")
@@ -261,7 +309,10 @@ def _bytes_per_item(items: Sequence[ShownItem], pairs: Sequence[PairContent]) ->
         for item in items[::step]
         for text in (item.passage, item.question, *item.choices, *item.accepted)
     ]
-    texts += [text or "" for pair in pairs for text in (pair.answers.responses or ())[::step]]
+    for answers in (pair.answers for pair in pairs):
+        for response in filter(None, (answers.responses or ())[::step]):
+            texts += split_reasoning(response)
+        texts += filter(None, (answers.rationales or ())[::step])
     length = sum(len(text[:_LONGEST].encode()) for text in texts) / len(items[::step])
     return _PER_TEXT_BYTE * length + _PER_ANSWER * (len(pairs) + 1)
 

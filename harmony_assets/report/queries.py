@@ -28,6 +28,8 @@ class PairOutputs:
     log_likelihoods: Floats  # (n, the most choices), and -inf where an item has fewer or none
     responses: list[str | None] | None
     parsed: list[str | None] | None
+    rationales: list[str | None] | None
+    cut_off: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,17 +57,19 @@ def load_outputs(store: Store, pair: ScoredPair) -> PairOutputs:
         for metric in {pair.metric, pair.accuracy_metric}
     }
     counted = by_metric[pair.accuracy_metric]
-    given = items_of(store, "item_outputs", "log_likelihoods, response, parsed", pair.n, pass_id=pair.pass_id)
+    outputs = "log_likelihoods, response, parsed, rationale, coalesce(cut_off, false)::TINYINT AS cut_off"
+    given = items_of(store, "item_outputs", outputs, pair.n, pass_id=pair.pass_id)
     lists = given["log_likelihoods"].combine_chunks()
     counts = lists.value_lengths().fill_null(0).to_numpy()
     values = np.full((pair.n, counts.max()), -np.inf)
     values[np.arange(counts.max()) < counts[:, None]] = lists.flatten().to_numpy()
-    responses, parsed = (
+    responses, parsed, rationales = (
         given[name].to_pylist() if given[name].null_count < pair.n else None
-        for name in ("response", "parsed")
+        for name in ("response", "parsed", "rationale")
     )
     scores, accuracy = by_metric[pair.metric]["value"].to_numpy(), counted["value"].to_numpy()
-    return PairOutputs(scores, accuracy, counted["pick"].to_numpy(), values, responses, parsed)
+    picks, cut_off = counted["pick"].to_numpy(), given["cut_off"].to_numpy()
+    return PairOutputs(scores, accuracy, picks, values, responses, parsed, rationales, cut_off)
 
 
 def load_members(store: Store, set_id: str, n: int) -> SubdomainMembers | None:

@@ -33,6 +33,9 @@ SELECT truncated, cut_off AND value < 1 AS cut_off,
 FROM items, pass ORDER BY position
 """
 
+_CURRENT = """FROM internal.current_spots WHERE model = ? AND benchmark = ? AND list_contains(?, kind)
+              ORDER BY number"""
+
 
 @dataclass(frozen=True)
 class SearchKey:
@@ -119,14 +122,22 @@ def load_spot_items(
     store: Store, model: str, benchmark: str, kinds: Sequence[str] = ("weak",)
 ) -> list[tuple[WeakSpot, list[str]]]:
     """The spots of a pair's current result, each with its items' ids."""
-    query = """FROM internal.current_spots WHERE model = ? AND benchmark = ? AND list_contains(?, kind)
-               ORDER BY number"""
     with store.read() as db:
-        if not (rows := fetch(db, query, model, benchmark, list(kinds))):
+        if not (rows := fetch(db, _CURRENT, model, benchmark, list(kinds))):
             return []
         in_order = "SELECT id FROM internal.items WHERE item_set_id = ? ORDER BY position"
         ids = db.execute(in_order, [rows[0]["item_set_id"]]).fetchall()
     return [(as_spot(row), [ids[position][0] for position in row["positions"]]) for row in rows]
+
+
+def load_spot_positions(
+    store: Store, model: str, benchmark: str, kinds: Sequence[str] = ("weak",)
+) -> list[tuple[WeakSpot, list[int]]]:
+    """The same, each with its items' positions."""
+    with store.read() as db:
+        return [
+            (as_spot(row), row["positions"]) for row in fetch(db, _CURRENT, model, benchmark, list(kinds))
+        ]
 
 
 def as_spot(row: Row) -> WeakSpot:

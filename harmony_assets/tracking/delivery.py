@@ -128,6 +128,7 @@ class Outbox:
             conditions=conditions,
             growth=frozen.growth if frozen else None,
             scorecard=to_bytes(scorecard),
+            data_version=pair.item_set_id,
         )
 
     def _send_findings(self, topics: Sequence[Topic], renderers: Renderers, tracker: "Tracker") -> None:

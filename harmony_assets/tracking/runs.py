@@ -4,14 +4,30 @@ import json
 import re
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mlflow.entities import LoggedModel, LoggedModelInput, LoggedModelStatus, Metric, Param, Run, RunTag
+from mlflow.entities import (
+    Dataset,
+    DatasetInput,
+    InputTag,
+    LoggedModel,
+    LoggedModelInput,
+    LoggedModelStatus,
+    Metric,
+    Param,
+    Run,
+    RunTag,
+)
 from mlflow.models import Model as Specification
-from mlflow.utils.mlflow_tags import MLFLOW_LOGGED_ARTIFACTS, MLFLOW_MODEL_IS_EXTERNAL
+from mlflow.utils.mlflow_tags import (
+    MLFLOW_DATASET_CONTEXT,
+    MLFLOW_LOGGED_ARTIFACTS,
+    MLFLOW_MODEL_IS_EXTERNAL,
+    MLFLOW_RUN_NOTE,
+)
 
 from harmony_assets.comparison_records import Review
 from harmony_assets.errors import TransientError
@@ -20,7 +36,7 @@ from harmony_assets.models.progress import first_known
 from harmony_assets.records import Membership, Model, Result
 from harmony_assets.settings.workspace import Workspace
 from harmony_assets.store.subdomains import Growth
-from harmony_assets.tracking import content, curves, databricks
+from harmony_assets.tracking import content, curves, databricks, view
 from harmony_assets.tracking.client import (
     IDENTITY,
     active_run,
@@ -87,6 +103,7 @@ class Tracker:
         conditions: Mapping[str, object] | None = None,
         growth: Growth | None = None,
         scorecard: bytes | None = None,
+        data_version: str | None = None,
     ) -> None:
         """Log a result to the checkpoint's run, logged model and registered version, and to its curves.
 
@@ -106,6 +123,9 @@ class Tracker:
             run = self._log_on_run(model, checkpoint, entry)
             self._tag_version(link, result, review)
             self._log_on_model(model, checkpoint, entry, run)
+        if run and data_version:
+            self._log_dataset(run, result, data_version)
+            self.show([result.benchmark])
         if step is not None:
             shared = conditions or {"precision": result.precision, "settings": result.settings}
             reference = on_curves.shareable() if on_curves else review.reference if review else None
@@ -117,6 +137,17 @@ class Tracker:
                 with self.writing_to(self._own):
                     run = curves.series_run(self._client, self.experiment_id, member.series)
                     curves.log_points(self._client, run, step, result, reference, shared, growth)
+
+    def show(self, slugs: Iterable[str]) -> None:
+        """Give these benchmarks their columns in the experiment's saved view. Databricks has its own UI."""
+        if self._uri.startswith("databricks"):
+            return
+        with self.writing_to(self._own):
+            tags = self._client.get_experiment(self.experiment_id).tags
+            if (wanted := view.with_benchmarks(tags.get(view.TAG), slugs)) != tags.get(view.TAG):
+                self._client.set_experiment_tag(self.experiment_id, view.TAG, wanted)
+            if MLFLOW_RUN_NOTE not in tags:
+                self._client.set_experiment_tag(self.experiment_id, MLFLOW_RUN_NOTE, view.DESCRIPTION)
 
     def log_audits(
         self, model: Model, checkpoint: str, slug: str, audits: Mapping[str, RenderedFindings]
@@ -143,6 +174,18 @@ class Tracker:
             Path(folder, "report.html").write_bytes(page)
             entry = _Entry(folder, "harmony")
             self._log_on_model(model, checkpoint, entry, self._log_on_run(model, checkpoint, entry))
+
+    def _log_dataset(self, run: Run, result: Result, data_version: str) -> None:
+        """Name the benchmark as one of the run's datasets. Nothing of its text or its path goes with it."""
+        known = [used.dataset for used in (run.inputs.dataset_inputs if run.inputs else [])]
+        if (result.benchmark, data_version) not in [(dataset.name, dataset.digest) for dataset in known]:
+            source, size = {"benchmark": result.benchmark}, {"num_rows": result.n}
+            dataset = Dataset(
+                result.benchmark, data_version, "harmony", json.dumps(source), profile=json.dumps(size)
+            )
+            with self.writing_to(self._own):
+                used = DatasetInput(dataset, [InputTag(MLFLOW_DATASET_CONTEXT, "eval")])
+                self._client.log_inputs(run.info.run_id, [used])
 
     def _link(self, model: Model) -> Link:
         """The model's place in this MLflow. A link into another one counts as none."""

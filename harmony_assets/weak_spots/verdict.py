@@ -38,8 +38,7 @@ def conclude(
         return "uneven", " ".join([*_about_spots(spots.scores, mean), *map(_about_partition, uneven)])
     if hinting := [division for division in tested if division.verdict == "uneven"]:
         return "inconclusive", (
-            f"The {hinting[0].kind} seem to differ (p = {hinting[0].p_value:.2g}), but with all that was "
-            "tested that could be chance. More items would settle it."
+            f"The {hinting[0].kind} seem to differ, but that could be luck. More items would settle it."
         )
     if spots.suspected:
         return "inconclusive", (
@@ -91,4 +90,4 @@ def _about_spots(scores: Sequence[float], mean: float) -> list[str]:
 
 def _about_partition(partition: Partition) -> str:
     weakest = f"; the lowest is {GROUP}" if partition.kind == "groups" else ""
-    return f"The {partition.kind} differ by more than chance{weakest}."
+    return f"The {partition.kind} differ by more than luck explains{weakest}."

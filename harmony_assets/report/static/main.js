@@ -1,54 +1,67 @@
 // Each view has its own link: #/view?name=value.
 
 const VIEWS = new Map(Object.entries({
-  overview, pair: pairView, items: itemsView, item: itemView, compare: compareView, run: runView,
+  overview, models: modelsView, pair: pairView, items: itemsView, item: itemView, compare: compareView, run: runView,
   studies: studiesView, provenance: provenanceView, cards: cardsView,
 }));
 const MENU = [
   ["overview", "Overview"],
+  opensOn === "run" && ["models", "Models"],
   modelNames.length > 1 && ["compare", "Compare"],
-  runs.size > 0 && ["run", "Training runs"],
-  index.studies.length > 0 && ["studies", "Studies"],
+  opensOn !== "run" && runs.size > 0 && ["run", "Training runs"],
+  studies.length > 0 && ["studies", "Studies"],
   ["provenance", "Provenance"],
   ["cards", "Cards"],
 ].filter(Boolean);
+const KEPT_VIEWS = 12;
 
 const main = document.querySelector("main");
-let [turns, lastView] = [0, null];
+let [turns, lastView, leaving] = [0, null, null];
+history.scrollRestoration = "manual";
 
-async function route() {
-  const [, view = "overview", query] = whereabouts().match(/^#\/(\w+)\??(.*)$/) ?? [];
-  const turn = ++turns;
-  main.setAttribute("aria-busy", "true");
-  let body;
+async function drawn(view, where) {
   try {
     if (!VIEWS.has(view)) throw new Absent("This report has no such view.");
-    body = await VIEWS.get(view)(Object.fromEntries(new URLSearchParams(query)));
+    return await VIEWS.get(view)(where);
   } catch (error) {
-    if (!(error instanceof Absent)) console.error(error);
-    body = [crumbs(), title(error instanceof Absent ? "Not in this report" : "This view could not be shown"), el("p", error.message)];
+    if (error instanceof Absent) return [crumbs(), title("Not in this report"), el("p", error.message, " If the link was sent to you, it may have been cut short.")];
+    console.error(error);
+    return [crumbs(), title("This view could not be shown"), el("p", error.message)];
   }
+}
+
+async function route() {
+  const [[view, where], turn] = [whereabouts(), ++turns];
+  const [from, to] = [showing, address(view, where)];
+  if (from && !leaving) leaving = { from, body: [...main.childNodes], scrolled: scrollY, focused: document.activeElement };
+  const kept = left.get((showing = to));
+  main.setAttribute("aria-busy", "true");
+  const body = kept?.body ?? (await drawn(view, where));
   if (turn !== turns) return;
+  left.delete(to);
+  if (leaving && leaving.from !== to) left.set(leaving.from, leaving);
+  if (left.size > KEPT_VIEWS) left.delete([...left.keys()][0]);
   const control = view === lastView && document.activeElement.matches("select") && document.activeElement.getAttribute("aria-label");
   fill(main, body);
+  const current = view === opensOn && view !== "pair" ? "overview" : view;
   fill(document.querySelector("header nav"), el("strong", "Harmony"),
-    MENU.map(([name, words]) => el("a", { href: address(name), "aria-current": name === view && "page" }, words)));
+    MENU.map(([name, words]) => el("a", { href: address(name), "aria-current": name === current && "page" }, words)));
   const heading = main.querySelector("h1");
   document.title = `${heading.textContent} · Harmony`;
   // A menu that changed its own view keeps the focus, and the reader their place.
   const same = [...main.querySelectorAll("select")].find((one) => one.getAttribute("aria-label") === control);
-  const goal = view === lastView ? main.querySelector(".goal") : null;
-  if (!same) scrollTo(0, goal ? goal.offsetTop : 0);
-  if (lastView) (same ?? goal ?? heading).focus({ preventScroll: true });
-  lastView = view;
+  const target = main.querySelector(".goal");
+  if (kept || !same) scrollTo(0, kept?.scrolled ?? target?.offsetTop ?? 0);
+  if (lastView) (kept?.focused ?? same ?? target ?? heading).focus({ preventScroll: true });
+  [lastView, leaving] = [view, null];
   main.setAttribute("aria-busy", "false");
 }
 
 addEventListener("click", (event) => {
-  const href = event.target.closest("a")?.getAttribute("href");
-  if (!href?.startsWith("#/") || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const anchor = event.target.closest("a");
+  if (!anchor?.getAttribute("href")?.startsWith("#/") || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  visit(href);
+  visit(anchor.getAttribute("href"), anchor.matches(".crumbs a"));
 });
 addEventListener("hashchange", route);
 

@@ -1,109 +1,142 @@
-// A model on a benchmark: the verdict, the weak spots, the subdomains, and the evidence for them.
+// A model on a benchmark: how good it is, where it is weak, and last the evidence and the diagnostics.
 
 const SUBDOMAIN_FLAGS = ["one_large_subdomain", "unstable", "approximate"];
 
-async function pairView(where) {
+async function pairView(where, first) {
   const pair = await loadPair(where.m, where.b);
   const { result } = pair;
   const [division, items] = await Promise.all([loadDivision(pair, "main"), loadItems(pair)]);
-  const others = ["groups", "reference"].filter((role) => pair.results[role]?.subdomains.length);
+  const roles = distinct([pair.groups_role, "main", "reference"]).filter((role) => pair.results[role]?.subdomains.length);
   const notices = (ofSubdomains) => Object.entries(result.flags)
-    .filter(([flag, sentence]) => SUBDOMAIN_FLAGS.includes(flag) === ofSubdomains && !result.reason.includes(sentence.slice(1, -1)))
+    .filter(([flag, sentence]) => SUBDOMAIN_FLAGS.includes(flag) === ofSubdomains && !pair.weak.sentence.includes(sentence.slice(1, -1)))
     .map(([, sentence]) => el("p.notice", sentence));
+  const [picture, pictured] = firstPicture(pair);
+  const [done, due] = [pair.audits.filter((one) => !one.command), pair.audits.filter((one) => one.command)];
   return [
-    crumbs(),
-    title(`${result.model} on ${result.benchmark}`),
-    el("p.lead", mark(result.verdict), ": ", result.reason),
+    !first && crumbs(),
+    opening(pairName(where), first),
+    tiles(pair),
+    answers({ [QUESTIONS.weak]: [weakLine(pair)], [QUESTIONS.changed]: [pair.review && reviewLine(pair)] }),
     notices(false),
-    pair.review && reviewLine(pair),
-    weakSpots(pair, items),
-    lagsAndLeads(pair),
-    section(result.harmony == null ? "Accuracy" : "Accuracy and Harmony", null, tiles(result), notices(true)),
-    result.subdomains.length ? subdomains(pair, "main") : !result.reason.includes(result.subdomain_reason) && note(result.subdomain_reason),
+    picture,
     el("p", link(`All ${counted(result.n, "item")}`, "items", pair.where)),
-    result.harmony != null && el("div.columns", chanceBand(result), rebalancing(pair)),
-    el("div.columns", division.places && itemMap(pair, division, items, where), division.matrix && affinityMatrix(result, division)),
-    others.map((role) => subdomains(pair, role)),
-    section("Audits", "Checks for what Harmony cannot see.", pair.audits.filter((one) => !one.command).map(audit), notRun(pair.audits)),
-    section("Provenance", null, facts(pair.provenance), command(
+    weakSpots(pair, items),
+    roles.map((role) => subdomains(pair, role, role === pictured, role === "main" && notices(true))),
+    lagsAndLeads(pair),
+    done.length > 0 && section("Audits", "Checks for what Harmony cannot see.", done.map((one) => audit(pair, one))),
+    section(
+      "Diagnostics", "The statistics behind this page, and how the subdomains were found.",
+      statistics(result),
+      result.harmony != null && el("div.columns", chanceBand(pair), rebalancing(pair)),
+      el("div.columns", division.places && itemMap(pair, division, items, where), division.matrix && affinityMatrix(pair, division)),
+      notRun([...due, ...(result.harmony != null && !pair.curve ? [{ title: "Rebalancing", command: "harmony rebalance && harmony report" }] : [])]),
+    ),
+    section("Provenance", null, facts([["Benchmark", el("code", where.b)], ...pair.provenance]), command(
       result.precision ? "To make it again, under the settings above:" : "To make it again, with the logs' path for LOGS:",
       pair.command,
     )),
   ];
 }
 
+function weakLine({ result, weak }) {
+  const skipped = result.spots_skipped && !weak.sentence.includes(result.spots_skipped) && ` ${result.spots_skipped}`;
+  return [mark(result.verdict), ": ", said(weak), skipped];
+}
+
 function reviewLine({ review, where, results }) {
   const by = results.reference ? "reference" : null;
   const compared = distinct(review.against).filter((model) => cellOf(model, where.b))
     .map((model) => [" ", link(`Compare with ${model}`, "compare", { from: model, to: where.m, b: where.b, by })]);
-  return el(review.outcome === "regressed" ? "p.notice" : "p", review.summary, compared);
+  return [review.outcome === "regressed" && "▼ ", titled(review.summary), compared];
 }
 
-function tiles(result) {
-  const tile = (name, value, line) => el("div", name, el("b", value), note(line));
-  const error = result.stderr == null ? "" : ` ± ${fixed(100 * result.stderr, 1)}`;
-  const chance = result.chance == null ? "" : ` Guessing gives ${percent(result.chance, 0)}.`;
+function tiles({ result, words }) {
+  const tile = (name, value, line) => el("div", el("span", name), el("b", value), note(line));
   return el(
     "div.tiles",
-    tile("Accuracy", percent(result.accuracy) + error, `${result.accuracy_metric} on ${counted(result.n, "item")}, with its standard error.${chance}`),
-    result.harmony != null && [
-      tile("Harmony", fixed(result.harmony), `From 0 to 1: how well the average represents the ${result.k} subdomains.`),
-      result.spread != null && tile("Spread", `${fixed(100 * result.spread, 1)} points`, `The subdomains' standard deviation, less noise. The chance of one this large by luck: ${pValue(result.p_value)}.`),
-      result.stability != null && tile("Stability", fixed(result.stability, 2), "How alike the subdomains are when found again on 90% of the items. 1 is the same."),
-    ],
+    tile("Accuracy", percent(result.accuracy), words.accuracy),
+    result.metric !== result.accuracy_metric && tile(result.metric, percent(result.mean), "The score that the rest of this page is in."),
+    result.harmony != null && tile("Harmony (H)", hValue(result.harmony), `How evenly it scores, from 0 to 1. ${words.harmony}`),
   );
 }
 
-// Scores with their intervals, against the average and chance. A click opens a row's items.
-function scoreForest(name, result, rows, { title = result.score_name, ...more } = {}) {
+function statistics(result) {
+  const size = (share) => `${fixed(100 * share, 1)} points`;
+  return facts([
+    ["Verdict", result.reason],
+    result.stderr != null && ["Standard error", `${size(result.stderr)}, of ${result.accuracy_metric}.${result.group_stderr ? ` On other groups of the same kind, expect ${size(result.group_stderr)}.` : ""}`],
+    result.subdomain_reason && result.subdomain_reason !== result.reason && ["The subdomains alone", [result.subdomains.length > 0 && [mark(result.subdomain_verdict), ". "], result.subdomain_reason]],
+    result.spread != null && ["Spread", `${size(result.spread)}: the subdomains' standard deviation, less luck. The chance of one this large by luck alone: ${pValue(result.p_value)}.`],
+    result.stability != null && ["Stability", `${fixed(result.stability, 2)}: how alike the subdomains are when found again on 90% of the items. 1 is the same.`],
+  ]);
+}
+
+const WEAK = { colour: RED, symbol: "triangle-down" };
+const lowestFirst = (pair, role) => sorted(pair.results[role].subdomains, (part) => part.score);
+const partPlace = (pair, role, part) => ({ ...pair.where, by: role, s: part.number });
+const partRow = (pair, role) => (part) => ({
+  label: part.name, suffix: ` (${count(part.size)})`, value: part.score, low: part.interval[0], high: part.interval[1],
+  hover: `${whole(part.score)} of ${counted(part.size, "item")}`, where: partPlace(pair, role, part),
+  ...(isWeak(pair, role, part) ? { ...WEAK, kind: "confirmed weak" } : { kind: "not confirmed weak" }),
+});
+const isWeak = (pair, role, part) => pair.result.verdict === "uneven" && (part.weak || (role === pair.groups_role && Object.values(pair.groups_of_spots).includes(part.number)));
+
+// The data's own groups if they are few, with the weak spots that are not among them; or else the weak spots; or
+// else the lowest groups or subdomains. Returns the picture, and the role of which it has every part.
+function firstPicture(pair) {
+  const { result, groups_role: grouped } = pair;
+  const role = grouped ?? "main";
+  const [parts, noun] = [lowestFirst(pair, role), grouped ? "group" : "subdomain"];
+  const few = parts.length <= index.few_groups;
+  const own = (grouped && few) || !result.weak_spots.length ? parts.slice(0, index.few_groups) : [];
+  const spots = result.weak_spots.filter((spot) => !own.length || !(spot.number in pair.groups_of_spots));
+  if (own.length + spots.length < (spots.length ? 1 : 2)) return [null, null];
+  const heading = !own.length ? "Weak spots" : few ? `By ${noun}${spots.length ? ", and weak spots" : ""}` : `The ${own.length} lowest of ${parts.length} ${noun}s`;
+  const key = [
+    "In brackets is the number of items. Lines are 95% intervals.",
+    own.length > 0 && !grouped && "A subdomain is a set of alike items.",
+    spots.length > 0 && "A weak spot is a kind of item that Harmony found; its score is what to expect on new items of that kind.",
+  ].filter(Boolean).join(" ");
+  const rows = [...own.map(partRow(pair, role)), ...spots.map(spotRow(pair))];
+  const chart = scoreForest(`${pairName(pair.where)}: ${heading.toLowerCase()}`, result, rows, { key, besideName: counted(result.other_models, "other model") });
+  return [el("section.picture", el("h2", heading), note(key), chart), own.length > 0 && few ? role : null];
+}
+
+// Scores with their intervals, against the average and guessing. A click opens a row's items.
+function scoreForest(name, result, rows, more) {
   const rules = [{ value: result.mean, words: `average ${percent(result.mean)}`, dash: "solid" }];
-  if (result.chance != null) rules.push({ value: result.chance, words: `chance ${percent(result.chance, 0)}`, dash: "dot" });
+  if (result.chance != null) rules.push({ value: result.chance, words: `guessing ${whole(result.chance)}`, dash: "dot" });
   const ends = [...rows.flatMap((row) => [row.low, row.high, row.beside ?? row.value]), ...rules.map((rule) => rule.value)];
   const range = [Math.min(...ends) - 0.03, Math.max(...ends) + 0.02];
-  return forest(name, rows, { xaxis: { title, tickformat: ".0%", range }, rules, opened: (to) => go("items", to), ...more });
+  return forest(name, rows, { xaxis: { title: result.score_name, tickformat: ".0%", range }, rules, opened: (to) => go("items", to), ...more });
 }
 
-function subdomains(pair, role) {
-  const result = pair.results[role];
-  const parts = sorted(result.subdomains, (part) => part.score);
-  const where = (part) => ({ ...pair.where, by: role, s: part.number });
-  const rows = parts.map((part) => ({
-    label: part.name, suffix: ` (${count(part.size)})`, value: part.score, low: part.interval[0], high: part.interval[1],
-    hover: `${percent(part.score)} of ${counted(part.size, "item")}`, where: where(part),
-    ...(part.weak && { colour: RED, symbol: "triangle-down" }),
-  }));
-  const name = `${ROLES[role]} of ${result.model} on ${result.benchmark}`;
-  const listed = table(name, ["Name", "Items", result.metric === result.accuracy_metric ? "Accuracy" : result.metric, "95% interval", "Gap, points", "Finding"], parts.map((part) => [
-    link(part.name, "items", where(part)), count(part.size), percent(part.score), span(part.interval, (end) => percent(end, 0)),
-    points(part.score - result.mean), part.weak ? mark("weak") : el("span"),
-  ]));
-  const chart = scoreForest(name, result, rows);
-  if (role !== "main") {
-    const line = [`The same scores, divided another way. H is ${fixed(result.harmony)}, and by themselves they are `, mark(result.verdict), `. ${result.reason}`];
-    const shown = parts.length > 20 ? folded(`All ${parts.length}, the lowest first`, chart) : chart;
-    return section(ROLES[role], line, shown, folded("As a table, with links to the items", listed));
-  }
-  const origin = result.subdomain_source === "groups" ? "These are the data's own groups" : `These are groups of alike items, ${result.source}`;
-  return section(
-    ROLES.main,
-    [`${origin}, the lowest first, with their sizes and 95% intervals. `, mark("weak"), " marks one that is significantly and materially below the average."],
-    el("p", "The subdomains alone: ", mark(result.subdomain_verdict), `. ${result.subdomain_reason}`),
-    chart,
-    listed,
-  );
+function subdomains(pair, role, pictured, notices) {
+  const [result, parts] = [pair.results[role], lowestFirst(pair, role)];
+  const heading = ROLES[role === pair.groups_role ? "groups" : role];
+  const name = `${pairName(pair.where)}: ${heading.toLowerCase()}`;
+  const listed = tableOf(name, parts, {
+    "Name": (part) => link(breakable(part.name), "items", partPlace(pair, role, part)),
+    "Items": (part) => count(part.size),
+    [result.metric === result.accuracy_metric ? "Accuracy" : result.metric]: (part) => whole(part.score),
+    "95% interval": (part) => span(part.interval, whole),
+    "Finding": (part) => isWeak(pair, role, part) && mark("weak"),
+  });
+  const key = "The lowest first. In brackets is the number of items. Lines are 95% intervals.";
+  const chart = !pictured && folded("As a figure", scoreForest(name, result, parts.map(partRow(pair, role)), { key }));
+  const origin = role === pair.groups_role ? "They came with the data." : `Sets of alike items, ${result.source}.`;
+  const other = role !== "main" && result.harmony != null && ` On these, H is ${hValue(result.harmony)}.`;
+  return section(heading, [origin, " The lowest come first.", other], notices, parts.length > 20 ? folded(`All ${parts.length}`, listed) : listed, chart);
 }
 
-function notRun(audits) {
-  const left = audits.filter((one) => one.command);
-  return left.length > 0 && [el("h3", "Not run"), facts(left.map((one) => [one.title, el("code", one.command)]))];
-}
+const notRun = (due) => due.length > 0 && folded("Checks that were not run", facts(due.map((one) => [one.title, el("code", one.command)])));
 
-function audit(one) {
-  const [conclusion, ...notes] = one.sentences;
+function audit(pair, one) {
+  const [conclusion, ...notes] = one.sentences.map(titled);
   const evidence = [
     notes.length > 0 && bullets(notes),
     one.tables.map(({ headers, rows }) => table(one.title, headers, rows)),
-    one.bins?.length > 0 && reliability(one.bins),
+    one.bins?.length > 0 && reliability(pair, one.bins),
   ];
   return [el("h3", one.title), el("p", conclusion), evidence.flat().some(Boolean) && folded(`More on ${one.title.toLowerCase()}`, evidence)];
 }

@@ -1,4 +1,4 @@
-// The tests of `harmony compare` (method/paired.py and joint.py, comparison/changes.py and blame.py), so that a
+// The tests of `harmony compare` (method/paired.py and comparisons/changes.py), so that a
 // reader can choose any two models. A browser test holds the two to the same figures.
 
 const [OVERALL_SHARE, SMALLEST_P, GRID, TIE] = [0.25, 1e-12, 64, 1 + 1e-6];
@@ -7,14 +7,13 @@ const [WHOLE_PRICE, GROUP_PRICE, FOUND_PRICE, MOST] = [6, 4, 8, 0.75];
 
 // The change overall, and then in each of the `listed` {kind, members, badLuck}; of those with the same items, in
 // the first. So many `comparisons` share the false-alarm rate.
-function findChanges(first, second, division, listed, comparisons) {
+function findChanges(first, second, families, listed, comparisons) {
   const { alpha, min_drop: least } = index.about;
   const [everything, firsts] = [first.scores.map((_, at) => at), new Map()];
   for (const part of [{ kind: "overall", name: "All items", members: everything }, ...listed]) {
     if (!firsts.has(part.members.join())) firsts.set(part.members.join(), part);
   }
   const tested = [...firsts.values()];
-  const families = everything.map((at) => at - division.behind_family[at]);
   const gaps = everything.map((at) => second.scores[at] - first.scores[at]);
   const [weights, luck] = [weightsOf(tested), Math.min(variance(gaps) / (variance(first.scores) + variance(second.scores)) || 0, 1)];
   const found = tested.map((part, at) => {
@@ -152,8 +151,6 @@ function signFlips(totals, less) {
   for (let at = whole, tail = 0; at > 0; at--) tails[at] = Math.min(Math.max((tail += real[at] / length), SMALLEST_P), 1);
   return { tails, p: tails[Math.min(Math.max(observed - Math.round(less / unit / 2), 0), whole)] };
 }
-
-const halfToEven = (value) => (value % 2 === 0.5 ? value - 0.5 : Math.round(value));
 
 // The discrete Fourier transform, in place. The length is a power of 2.
 function fourier(real, imaginary) {

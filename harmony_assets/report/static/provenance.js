@@ -7,7 +7,7 @@ function provenanceView() {
     const own = index.pairs.filter((cell) => cell.benchmark === name);
     const all = (value) => el("span", distinct(own.map(value)).join(", "));
     const dates = own.map((cell) => cell.scored_at.slice(0, 10)).sort();
-    return [name, all((cell) => count(cell.n)), all((cell) => cell.item_set), all((cell) => cell.protocol), el("span", distinct([dates[0], dates.at(-1)]).join(" to "))];
+    return [titleOf(name), el("code", name), all((cell) => count(cell.n)), all((cell) => cell.item_set), all((cell) => cell.protocol), el("span", distinct([dates[0], dates.at(-1)]).join(" to "))];
   });
   return [
     title("Provenance"),
@@ -23,14 +23,14 @@ function provenanceView() {
       models.map((model) => [model.name, el("code", model.checkpoint), el("span", model.source ?? "not known: imported"), count(model.parameters), count(model.step)]),
     )),
     section("Benchmarks", "A data version is a hash of the items and their answers.", table(
-      "Benchmarks", ["Benchmark", "Items", "Data version", "Protocol", "Scored"], benchmarks,
+      "Benchmarks", ["Benchmark", "Name in commands", "Items", "Data version", "Protocol", "Scored"], benchmarks,
     )),
   ];
 }
 
 async function cardsView(where) {
   const cards = Object.entries(await piece("cards")).flatMap(([kind, own]) =>
-    own.map(([name, text]) => ({ key: `${kind}:${name}`, words: `${kind === "model" ? "Model" : "Benchmark"}: ${name}`, name, text })));
+    own.map(([name, text]) => ({ key: `${kind}:${name}`, words: `${kind === "model" ? "Model" : "Benchmark"}: ${kind === "model" ? name : titleOf(name)}`, name, text })));
   const card = cards.find((one) => one.key === where.card) ?? cards[0];
   const save = () => download(`${card.name}.md`, `data:text/markdown;charset=utf-8,${encodeURIComponent(card.text)}`);
   return [
@@ -38,7 +38,7 @@ async function cardsView(where) {
     note("Results in Markdown, to paste into a model's card or a benchmark's."),
     el(
       "div.controls",
-      choice("Card", cards.map((one) => [one.key, one.words]), card.key, (key) => go("cards", { card: key })),
+      menu("Card", cards.map((one) => [one.key, one.words]), card.key, (key) => ({ card: key })),
       el("button", { onclick: save }, "Save as Markdown"),
     ),
     el("pre", card.text),

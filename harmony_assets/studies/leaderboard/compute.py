@@ -13,6 +13,7 @@ from harmony_assets.pipeline.session import Session
 from harmony_assets.settings.sections import LeaderboardSettings, Rule
 from harmony_assets.studies.leaderboard.aggregates.cells import is_named
 from harmony_assets.studies.leaderboard.aggregates.votes import Votes
+from harmony_assets.studies.leaderboard.copies import near_copies
 from harmony_assets.studies.leaderboard.entries import Entries, LeftOut, stored_entries
 from harmony_assets.studies.leaderboard.ranking.arena import rate_votes
 from harmony_assets.studies.leaderboard.ranking.board import rank
@@ -189,8 +190,12 @@ def _board_findings(board: Board, entries: Entries) -> Findings:
         LeftOut(model, None, f"no comparable result on {', '.join(lacks)}")
         for model, lacks in board.unranked.items()
     ]
+    copies = near_copies(entries.columns, [row.model for row in board.rows])
     tables = {
-        "leaderboard": [_standing_row(board, row) for row in board.rows],
+        "leaderboard": [
+            _standing_row(board, row) | {"near_copy_of": copies.get(row.model, (None,))[0]}
+            for row in board.rows
+        ],
         "leaderboard_scores": [cell for row in board.rows for cell in _score_rows(row, entries)],
         "leaderboard_rules": [
             {
@@ -214,7 +219,7 @@ def _board_findings(board: Board, entries: Entries) -> Findings:
         "tiers": max(row.tier or 0 for row in board.rows) or None,
     }
     return Findings(
-        tuple(_board_sentences(board, entries.notes)),
+        tuple(_board_sentences(board, [*_copy_sentences(copies), *entries.notes])),
         tables,
         {name: float(value) for name, value in metrics.items() if value is not None},
     )
@@ -332,6 +337,12 @@ def _conclusion(board: Board) -> str:
         return f"{lead} Within the sampling error, {some(rivals)} could be first too."
     behind = len(leaders) < len(board.rows) and all(row.rank_interval for row in board.rows)
     return f"{lead} Every other model is significantly behind." if behind else lead
+
+
+def _copy_sentences(copies: Mapping[str, tuple[str, float]]) -> Iterator[str]:
+    if copies:
+        named = (f"{first} and {model} ({share:.1%} of items)" for model, (first, share) in copies.items())
+        yield f"Right and wrong on nearly the same items, so perhaps one model: {some(named, 3, '; ')}."
 
 
 def _coverage(board: Board) -> str:

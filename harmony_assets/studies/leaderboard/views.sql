@@ -4,7 +4,7 @@ CREATE OR REPLACE VIEW leaderboard AS
 SELECT unnest(from_json(cells, '{
     "model": "VARCHAR", "rank": "INTEGER", "best_rank": "INTEGER", "worst_rank": "INTEGER", "tier": "INTEGER",
     "rule": "VARCHAR", "score": "DOUBLE", "low": "DOUBLE", "high": "DOUBLE", "coverage": "DOUBLE",
-    "moves": "BOOLEAN", "replicates": "VARCHAR[]", "replicate_spread": "DOUBLE"
+    "moves": "BOOLEAN", "replicates": "VARCHAR[]", "replicate_spread": "DOUBLE", "near_copy_of": "VARCHAR"
 }'))
 FROM internal.finding_rows WHERE shown_in = 'leaderboard';
 
