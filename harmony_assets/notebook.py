@@ -19,7 +19,7 @@ from harmony_assets.presentation.tables import (
     notable_changes,
     span,
 )
-from harmony_assets.presentation.words import summary
+from harmony_assets.presentation.words import cause_words, summary
 from harmony_assets.records import Result, SubdomainResult, WeakSpot
 from harmony_assets.settings.workspace import Workspace
 from harmony_assets.store.database import Store
@@ -47,7 +47,7 @@ def _result(result: Result) -> Iterable[str]:
                 f"{spot.size:,}",
                 f"{spot.score:.0%}",
                 span((spot.low, spot.high), ".0%"),
-                spot.cause or "",
+                cause_words(spot.cause) or "",
             ]
             for spot in result.weak_spots
         ]

@@ -19,6 +19,7 @@ from harmony_assets.errors import HarmonyError
 from harmony_assets.models.reasoning import split_reasoning
 from harmony_assets.presentation.excerpts import excerpts
 from harmony_assets.presentation.tables import span
+from harmony_assets.presentation.words import cause_words
 from harmony_assets.records import Result, SpotKind, SubdomainResult, WeakSpot
 
 Row = dict[str, Any]
@@ -196,7 +197,7 @@ def _print_spot(spot: WeakSpot, failures: list[str]) -> None:
     if spot.others_score is not None:
         line(f"  Others    {spot.others_score:.1%} for the other models")
     if spot.cause:
-        line(f"  Cause     likely: {spot.cause}")
+        line(f"  Cause     likely: {cause_words(spot.cause)}")
     if spot.keywords:
         line(f"  Keywords  {', '.join(spot.keywords)}")
     for question in failures:

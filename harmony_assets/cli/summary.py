@@ -10,7 +10,7 @@ from rich.text import Text
 from harmony_assets.benchmarks.answers import BITS, P_BYTE, is_of_samples
 from harmony_assets.cli.output import line, print_labelled, print_table, say, text
 from harmony_assets.presentation.tables import CAVEATS, number, score_name, source_phrase, span
-from harmony_assets.presentation.words import accuracy_interval, accuracy_words, harmony_words
+from harmony_assets.presentation.words import accuracy_interval, accuracy_words, cause_words, harmony_words
 from harmony_assets.records import Result, WeakSpot
 from harmony_assets.text import counted
 
@@ -108,7 +108,7 @@ def _weaknesses(result: Result) -> list[str]:
     lines = [
         f"{spot.name}: about {spot.score:.0%} ({counted(spot.size, 'item')})"
         + (f"; other models get {spot.others_score:.0%}" if spot.others_score is not None else "")
-        + (f"; likely cause: {spot.cause}" if spot.cause else "")
+        + (f"; likely cause: {cause_words(spot.cause)}" if spot.cause else "")
         for spot in result.weak_spots
     ] or [
         f"{part.name}: {part.score:.0%} ({counted(part.size, 'item')})"
@@ -249,7 +249,7 @@ def _print_spot_table(title: str, score: str, spots: Sequence[WeakSpot]) -> None
     if any(spot.others_score is not None for spot in spots):
         columns["other models"] = [number(spot.others_score, ".0%") for spot in spots]
     if any(spot.cause for spot in spots):
-        columns["likely cause"] = [spot.cause or "–" for spot in spots]
+        columns["likely cause"] = [cause_words(spot.cause) or "–" for spot in spots]
     rows = zip(*columns.values(), strict=True)
     print_table(list(columns), rows, right=["#", "items", score, "95% interval", "other models"])
 

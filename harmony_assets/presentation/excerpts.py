@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from os.path import commonprefix
 
-_OPENING = 24  # characters of a preamble that stay, so that a reader knows it again
+_OPENING = 30  # characters of a preamble that stay, so that a reader knows it again
 _SHORTEST_PREAMBLE = 60
 _SHARED_BY = 5  # texts; two or three may well share more than the preamble
 
@@ -40,10 +40,10 @@ def excerpts(texts: Sequence[str], width: int = 400) -> list[str]:
 
     >>> preamble = "For each of these two scenarios, is the main character in the wrong? "
     >>> excerpts([preamble + "I hid the key.", preamble + "I fed the cat."])
-    ['For each of these two sc… I hid the key.', 'For each of these two sc… I fed the cat.']
+    ['For each of these two… I hid the key.', 'For each of these two… I fed the cat.']
     """
     lines = (
-        " ".join((f"{text[:_OPENING]}… {text[preamble:]}" if preamble else text).split())
+        " ".join((f"{text[:_OPENING].rsplit(' ', 1)[0]}… {text[preamble:]}" if preamble else text).split())
         for text, preamble in zip(texts, preamble_lengths(texts), strict=True)
     )
     return [

@@ -2,10 +2,16 @@
 
 from harmony_assets.method.stats import wilson_interval
 from harmony_assets.presentation.tables import span
-from harmony_assets.records import Interval, Result
+from harmony_assets.records import Cause, Interval, Result
 
 HARMONY_MEANS = "Harmony (H) runs from 0 to 1: the higher, the better the average stands for every area."
 
+_CAUSES: dict[Cause | None, str] = {
+    "cut-off replies": "its replies are cut off",
+    "unparsed answers": "no answer can be read from its replies",
+    "cut-off prompts": "the prompts are too long for it",
+    "doubtful keys": "the answer key may be wrong",
+}
 _Z = 1.959964  # for 95%
 
 
@@ -37,6 +43,10 @@ def harmony_words(result: Result) -> str:
     if (even := even_harmony(result)) is None:
         return "The nearer to 1, the better the average stands for every area."
     return f"A model equally good everywhere would get about {even:.2f}."
+
+
+def cause_words(cause: Cause | None) -> str | None:
+    return _CAUSES.get(cause, cause)
 
 
 def summary(result: Result) -> str:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from harmony_assets.audits.label_errors.corrections import letter
 from harmony_assets.presentation.tables import number, score_name, source_phrase, span
-from harmony_assets.presentation.words import HARMONY_MEANS, accuracy_interval, even_harmony
+from harmony_assets.presentation.words import HARMONY_MEANS, accuracy_interval, cause_words, even_harmony
 from harmony_assets.records import Result
 from harmony_assets.report.content import PairContent, ReportContent
 from harmony_assets.report.headlines import mean_score
@@ -94,7 +94,7 @@ def _weak_spots(content: ReportContent, results: Sequence[Result]) -> list[str]:
             f"{spot.score:.0%}",
             span((spot.low, spot.high), ".0%"),
             number(spot.others_score, ".0%"),
-            spot.cause,
+            cause_words(spot.cause),
         ]
         for result in results
         for spot in result.weak_spots

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harmony_assets.presentation.words import summary
+from harmony_assets.presentation.words import cause_words, summary
 from harmony_assets.records import Result, WeakSpot
 from harmony_assets.report.content import JsonObject, PairContent, ReportContent
 from harmony_assets.text import counted, some
@@ -102,7 +102,7 @@ def _weaknesses(content: ReportContent, pair: PairContent, *, observed: bool) ->
     if result.verdict != "uneven":
         return []
     where, same = {"m": result.model, "b": result.benchmark}, groups_of_spots(content, pair)
-    causes = {same[spot.number]: spot.cause for spot in result.weak_spots if spot.number in same}
+    causes = {same[spot.number]: cause_words(spot.cause) for spot in result.weak_spots if spot.number in same}
 
     def parts(of: str) -> list[_Weakness]:
         return [
@@ -120,7 +120,9 @@ def _weaknesses(content: ReportContent, pair: PairContent, *, observed: bool) ->
 
     def of_spot(spot: WeakSpot) -> _Weakness:
         score = spot.observed if observed else spot.score
-        return _Weakness(result, spot.name, score, not observed, spot.cause, where | {"spot": spot.number})
+        return _Weakness(
+            result, spot.name, score, not observed, cause_words(spot.cause), where | {"spot": spot.number}
+        )
 
     if role and (observed or len(pair.results[role].subdomains) <= FEW_GROUPS or not result.weak_spots):
         found = [*parts(role), *(of_spot(spot) for spot in result.weak_spots if spot.number not in same)]

@@ -109,7 +109,8 @@ def _groups(results: Sequence[Result]) -> list[Area]:
         for name in (name for name in own if name not in areas):
             parts = [parts.get(name) for parts in by_name]
             weak = [
-                part is not None and part.weak and whole.verdict == "uneven"
+                any(spot.name == name for spot in whole.weak_spots)
+                or (part is not None and part.weak and whole.verdict == "uneven")
                 for part, whole in zip(parts, results, strict=True)
             ]
             scores = [part.score if part else None for part in parts]

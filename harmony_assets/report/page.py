@@ -25,7 +25,13 @@ from harmony_assets.method.arrays import Ints
 from harmony_assets.models.reasoning import split_reasoning
 from harmony_assets.presentation.excerpts import preamble_lengths
 from harmony_assets.presentation.tables import CAVEATS, score_name, source_phrase
-from harmony_assets.presentation.words import HARMONY_MEANS, accuracy_interval, accuracy_words, harmony_words
+from harmony_assets.presentation.words import (
+    HARMONY_MEANS,
+    accuracy_interval,
+    accuracy_words,
+    cause_words,
+    harmony_words,
+)
 from harmony_assets.records import Result
 from harmony_assets.report.cards import render_cards
 from harmony_assets.report.content import (
@@ -206,7 +212,10 @@ def _result_json(result: Result) -> JsonObject:
     source = result.subdomain_source
     return {key: value for key, value in vars(result).items() if key not in ("by_group", "settings")} | {
         "subdomains": [vars(part) for part in result.subdomains],
-        **{name: [vars(spot) for spot in getattr(result, name)] for name in ("weak_spots", "lags", "leads")},
+        **{
+            name: [vars(spot) | {"cause": cause_words(spot.cause)} for spot in getattr(result, name)]
+            for name in ("weak_spots", "lags", "leads")
+        },
         "mean": mean_score(result),
         "score_name": score_name(result),
         "source": f"from {result.model}" if source == "own" else source_phrase(source),

@@ -69,7 +69,7 @@ function themed(layout, width, height) {
   const axis = (own = {}) => ({
     gridcolor: "#eceff2", zeroline: false, automargin: true, fixedrange: true,
     ...own,
-    title: own.title && { text: plain(own.title), standoff: 8 },
+    title: own.title && { text: plain(own.title), standoff: 8, font: { size: width < NARROW ? 11 : 13 } },
   });
   return {
     width, height, showlegend: false, hovermode: "closest", dragmode: false,

@@ -153,7 +153,7 @@ function changesByPart({ benchmark, first, second, source, overall, parts }, ask
   const key = [
     overall.size < Math.max(first.result.n, second.result.n) &&
       `They have ${count(first.result.n)} and ${count(second.result.n)} items, and are compared on the ${count(overall.size)} in common.`,
-    pictured.length < parts.length && `The figure has every clear change${clear.length < 20 ? ", and the largest other falls" : ""}.`,
+    pictured.length < parts.length && `Here is every clear change${clear.length < 20 ? ", with the largest other falls" : ""}.`,
     `Lines are intervals. They allow for how many parts are tested, so that equally good models show any regression at most ${whole(index.about.alpha)} of the time.`,
     changes.some((change) => change.incidental) && "A change marked “overlap” is accounted for by the others.",
   ].filter(Boolean).join(" ");
@@ -162,15 +162,18 @@ function changesByPart({ benchmark, first, second, source, overall, parts }, ask
     "An exact test gives the verdict; the interval is approximate. A lost item was right, and is now wrong. A name opens the items that flipped there.",
     parts.some((part) => part.rebound) && "Weak spots tend to rise by luck alone; their intervals and p-values allow for that.",
   ];
+  const others = parts.filter((part) => !pictured.includes(part));
+  const listed = (own) => table(name, ["Part", "Kind", "Items", "Before", "After", "Change", "Interval", "p", "Lost", "Gained", "Verdict"], own.map((change) => [
+    link(breakable(change.name), "compare", place(change)), change.kind, count(change.size), percent(change.before), percent(change.after), points(change.difference),
+    span(change.interval, points), pValue(change.p), count(change.lost), count(change.gained), verdictOf(change),
+  ]));
   const xaxis = { title: `change in ${first.result.score_name}, points` };
   return section(
     `Part by part, on ${titleOf(benchmark)}`, key,
     forest(name, rows, { xaxis, rules: [{ value: 0, words: "no change" }], key, opened: (to) => go("compare", to) }),
     note(notes.filter(Boolean).join(" ")),
-    table(name, ["Part", "Kind", "Items", "Before", "After", "Change", "Interval", "p", "Lost", "Gained", "Verdict"], changes.map((change) => [
-      link(breakable(change.name), "compare", place(change)), change.kind, count(change.size), percent(change.before), percent(change.after), points(change.difference),
-      span(change.interval, points), pValue(change.p), count(change.lost), count(change.gained), verdictOf(change),
-    ])),
+    listed([overall, ...pictured]),
+    others.length > 0 && folded(`${counted(others.length, "more part")}, with no clear change`, listed(others)),
   );
 }
 

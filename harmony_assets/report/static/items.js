@@ -67,7 +67,8 @@ function sampleNotice(shown, size, { result, where }) {
 
 // Users' text, in which a search marks its hits.
 const text = (words) => el("span.text", words);
-const unread = (item) => !item.right && (item.cutOff || (item.response != null && item.parsed == null && item.pick == null));
+const unread = (item) => !item.right && (item.cutOff || noChoice(item, item) || (item.response != null && item.parsed == null && item.pick == null && !item.rationale));
+const noChoice = (item, answer) => !answer.right && item.key != null && answer.pick == null && answer.parsed != null;
 
 // `from` is the list's own link, which the item's breadcrumb leads back to.
 function itemRow(item, from) {
@@ -87,7 +88,7 @@ function itemRow(item, from) {
 // The preamble that items share is shortened, and not what tells them apart.
 function itemName({ id, question, preamble, passage }) {
   const signs = [...question];
-  const words = preamble ? `${signs.slice(0, 24).join("")}… ${signs.slice(preamble).join("")}` : question || passage;
+  const words = preamble ? `${signs.slice(0, 30).join("").replace(/\s+\S*$/, "")}… ${signs.slice(preamble).join("")}` : question || passage;
   return cutMiddle(words.replace(/\s+/g, " "), 480) || `Item ${id}`;
 }
 
@@ -96,9 +97,10 @@ const choiceText = (item, at) => letter(at) + (item.choices[at] == null ? "" : `
 
 // The answer that was read, or why there is none.
 function answerLine(item, answer = item) {
-  const read = answer.pick != null ? choiceText(item, answer.pick) : answer.parsed != null && answer.parsed !== answer.response && cutMiddle(answer.parsed, 200);
-  const words = read ? text(read) : answer.tied ? "a tie between choices"
-    : answer.parsed != null ? text(cutMiddle(answer.parsed, 200)) : answer.response != null && !answer.rationale && !answer.right && "no answer could be read";
+  const read = answer.pick != null ? choiceText(item, answer.pick) : cutMiddle(answer.parsed ?? "", 200);
+  const words = answer.tied ? "a tie between choices"
+    : noChoice(item, answer) ? ["“", text(read), "”, which is none of the choices"]
+    : read ? text(read) : answer.response != null && !answer.rationale && !answer.right && "no answer could be read";
   const partly = !Number.isInteger(answer.score) && el("small", ` score ${whole(answer.score)}`);
   return [mark(answer.right ? "right" : "wrong"), words && [": ", words], answer.cutOff && el("small", " cut off before its end"), sureness(answer.confidence), partly];
 }

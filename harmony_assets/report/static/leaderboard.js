@@ -21,7 +21,7 @@ function leaderboard(where) {
     const share = ["mean", "weighted", "win_rate"].includes(rule);
     const score = (value) => (share ? percent(value) : fixed(value, rule === "bradley_terry" ? 0 : 1));
     const plotted = rows.map((row) => ({ ...row, value: row.score, label: row.model, hover: `${score(row.score)} (${span([row.low, row.high], score)})` }));
-    const xaxis = { title: `${index.rules[rule]}, with its 95% interval`, tickformat: share ? ".1~%" : "", autorange: rule === "mean_rank" ? "reversed" : true };
+    const xaxis = { title: index.rules[rule], tickformat: share ? ".1~%" : "", autorange: rule === "mean_rank" ? "reversed" : true };
     const name = `Leaderboard on ${used.length > 3 ? counted(used.length, "benchmark") : used.join(", ")}, by ${index.rules[rule]}`;
     fill(
       body,
@@ -32,7 +32,7 @@ function leaderboard(where) {
         "Score": (row) => score(row.score),
         "95% interval": (row) => span([row.low, row.high], score),
       })),
-      forest(name, plotted, { xaxis, shorten: cutMiddle, key: `${RULES[rule]} Ranked on ${used.join(", ")}.` }),
+      forest(name, plotted, { xaxis, shorten: cutMiddle, key: `${RULES[rule]} Lines are 95% intervals. Ranked on ${used.join(", ")}.` }),
     );
   }
   const rule = where.rule in RULES ? where.rule : usual;

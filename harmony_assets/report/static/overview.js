@@ -50,8 +50,9 @@ function accuracies() {
     beside: cell.mean === cell.accuracy ? cell.weakest_spot?.score : null, hover: percent(cell.accuracy), where: placeOf(cell),
   }));
   const name = modelNames.length === 1 ? `Accuracy of ${modelNames[0]}` : "Accuracy";
-  const xaxis = { title: "accuracy, with its 95% interval", tickformat: ".0%", range: [0, 1] };
-  return el("section.picture", el("h2", name), forest(name, rows, { xaxis, besideName: "its weakest spot", shorten: cutMiddle, opened: (to) => go("pair", to) }));
+  const key = "Lines are 95% intervals.";
+  const xaxis = { title: "accuracy", tickformat: ".0%", range: [0, 1] };
+  return el("section.picture", el("h2", name), note(key), forest(name, rows, { xaxis, key, besideName: "its weakest spot", shorten: cutMiddle, opened: (to) => go("pair", to) }));
 }
 
 function results() {
