@@ -201,7 +201,7 @@ def _start_mlflow(session: Session, stack: Stack, asked_port: int | None) -> Non
 def _results_view(session: Session, server: str) -> str:
     """The address of the table of runs, which is given columns for all the workspace's benchmarks."""
     tracker = Tracker(session.workspace, session.config.mlflow.experiment)
-    tracker.show(sorted({pair.benchmark for pair in scored_pairs(session.store)}))
+    tracker.show(sorted({pair.benchmark for pair in scored_pairs(session.store, None)}))
     return view_address(server, tracker.experiment_id)
 
 

@@ -1,38 +1,28 @@
 """Items' texts, shortened for a list so that what tells them apart stays."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from os.path import commonprefix
 
 _OPENING = 30  # characters of a preamble that stay, so that a reader knows it again
 _SHORTEST_PREAMBLE = 60
-_SHARED_BY = 5  # texts; two or three may well share more than the preamble
+_SENTENCE_END = re.compile(r"(?:[.?!:]\s|[。？！：\n])\s*(?=\S)")
 
 
 def preamble_lengths(texts: Sequence[str]) -> list[int]:
-    """For each text, the length of a long opening that it shares with others; 0 if it has none.
+    """For each text, the length of the opening sentences that it shares with others; 0 if they are short.
 
-    A preamble ends with a sentence or a line where it can, and else with a word.
+    Of several such openings it is the one whose repeats take most room: a few texts may share more by luck.
     """
-    distinct = sorted(set(texts))
-    shared = dict.fromkeys(distinct, 0)
-    for size in (_SHARED_BY, 2):  # pairs count only where no more share one
-        settled = {text for text, length in shared.items() if length}
-        for start in range(len(distinct) - size + 1):
-            run = distinct[start : start + size]
-            if length := _to_a_break(commonprefix(run)):  # noqa: RUF071  (texts, not paths)
-                shared |= {text: max(shared[text], length) for text in run if text not in settled}
-    return [shared[text] for text in texts]
-
-
-def _to_a_break(opening: str) -> int:
-    if len(opening) < _SHORTEST_PREAMBLE:
-        return 0
-    for ending in (r"[.?!:]\s+|[。？！：\n]", r"\s+", r"(?s).(?=.)"):
-        ends = [found.end() for found in re.finditer(ending, opening)]
-        if ends and ends[-1] >= _SHORTEST_PREAMBLE:
-            return ends[-1]
-    return 0
+    openings = {
+        text: [
+            (end.end(), hash(text[: end.end()])) for end in _SENTENCE_END.finditer(text, _SHORTEST_PREAMBLE)
+        ]
+        for text in set(texts)
+    }
+    uses = Counter(opening for own in openings.values() for opening in own)
+    shared = ([opening for opening in openings[text] if uses[opening] > 1] for text in texts)
+    return [max(own, key=lambda opening: (uses[opening] - 1) * opening[0], default=(0,))[0] for own in shared]
 
 
 def excerpts(texts: Sequence[str], width: int = 400) -> list[str]:

@@ -23,3 +23,19 @@ def page():
         )
         yield opened
         browser.close()
+
+
+@pytest.fixture
+def quiet(page):
+    """Any console message, error, dialog or request fails the test."""
+    seen = []
+    page.set_default_timeout(30_000)
+    page.on("console", lambda message: seen.append(message.text))
+    page.on("pageerror", lambda error: seen.append(str(error)))
+    page.on("dialog", lambda dialog: (seen.append(dialog.message), dialog.dismiss()))
+    page.on(
+        "request",
+        lambda one: one.is_navigation_request() or one.url.startswith("blob:") or seen.append(one.url),
+    )
+    yield
+    assert seen == []

@@ -22,12 +22,15 @@ from harmony_assets.report.gathering import gather
 from harmony_assets.report.page import render, render_part
 from harmony_assets.store.passes import ScoredItem
 from harmony_assets.weak_spots.stage import assess_pair
+from tests.browser.pages import off_the_screen, rows_of, saved, settled
 from tests.planted import BEFORE, SHIFTED, exam, plant, watch
 from tests.quizzes import quiz_rows
 
+pytestmark = pytest.mark.usefixtures("quiet")
+
 HOSTILE = "</script><img src=//a.invalid onerror=alert(1)> <a href='//b.invalid'>**c**</a> %{x} $y$ &amp;"
 FIRST, SECOND = "<i>one</i>&amp;", "</script><b>two</b>"
-SECOND_ON_EXAM = "a.cell[href*='two'][href$='b=exam']"
+SECOND_ON_EXAM, TINY_ON_QUIZ = "a.result[href*='b=exam&'][href*='two']", "a.result[href$='b=quiz&m=tiny']"
 
 
 @pytest.fixture(scope="module")
@@ -86,27 +89,6 @@ def _plant_overlapping_parts(session, folder, rng):
         review_pair(session, plant(session, model, exam(folder, "mixed", rows), scores))
 
 
-@pytest.fixture
-def page(page):
-    """Any console message, error, dialog or request fails the test."""
-    seen = []
-    page.set_default_timeout(30_000)
-    page.on("console", lambda message: seen.append(message.text))
-    page.on("pageerror", lambda error: seen.append(str(error)))
-    page.on("dialog", lambda dialog: (seen.append(dialog.message), dialog.dismiss()))
-    page.on(
-        "request",
-        lambda one: one.is_navigation_request() or one.url.startswith("blob:") or seen.append(one.url),
-    )
-    yield page
-    assert seen == []
-
-
-def settled(page, heading):
-    page.locator("h1", has_text=heading).wait_for()
-    page.locator("[aria-busy=true]:visible").last.wait_for(state="hidden")
-
-
 def tab_to(page, words):
     focused = "[document.activeElement].map(one => one.matches('a') ? one.href + one.text : '')[0]"
     for _ in range(80):
@@ -119,20 +101,18 @@ def tab_to(page, words):
 def test_the_keyboard_goes_from_the_overview_to_an_item_and_each_view_has_a_link(made, page):
     (result,) = results("tiny", "quiz", home=made.home)
     lowest = result.weakest_first[0]
-    page.goto(made.report.as_uri())
+    page.goto(f"{made.report.as_uri()}#/models")
     settled(page, "3 models on 8 benchmarks")
-    assert (
-        f"{result.accuracy:.1%} H {result.harmony:.2f}"
-        in page.locator("a.cell[href*='m=tiny&b=quiz']").text_content()
-    )
-    tab_to(page, f"m=tiny&b=quiz{result.accuracy:.1%}")
+    assert f"{result.accuracy:.0%} H {result.harmony:.2f}" in page.locator(TINY_ON_QUIZ).text_content()
+    tab_to(page, "b=quiz&m=tiny")
     settled(page, "tiny on quiz")
     assert page.locator(".plot .scatterlayer .point").count() > result.n
+    page.get_by_text("Checks that were not run").click()
     assert page.get_by_text("harmony rebalance").is_visible()
     page.get_by_label("Colour by").select_option("correctness")
     page.locator(".legendtext", has_text="wrong").wait_for()
     page.locator("h1").focus()
-    tab_to(page, lowest.name)
+    tab_to(page, f"by=main&m=tiny&s={lowest.number}{lowest.name}")
     settled(page, lowest.name)
     page.get_by_label("Show").select_option("wrong")
     wrong = round(lowest.size * (1 - lowest.score))
@@ -157,25 +137,25 @@ def test_the_keyboard_goes_from_the_overview_to_an_item_and_each_view_has_a_link
 def test_a_pair_leads_with_its_weak_spots_whose_items_and_failures_outlast_a_cut(made, page):
     (result,) = results(SECOND, "exam", home=made.home)
     spot = result.weak_spots[0]
-    page.goto(made.cut.as_uri())
-    assert page.locator(SECOND_ON_EXAM).get_attribute("title").startswith(f"Weakest spot: {spot.name}")
-    page.locator(".headlines li", has_text="is weak on").first.get_by_role("link").click()
-    page.locator(".lead", has_text="On new items of its kind").wait_for()
+    page.goto(f"{made.cut.as_uri()}#/models")
+    assert f"weakest spot: {spot.name}" in page.locator(SECOND_ON_EXAM).get_attribute("title")
+    page.locator(".answers p", has_text="is weak on").first.get_by_role("link").click()
+    page.locator(".lead", has_text="overall").wait_for()
     page.go_back()
     page.locator(SECOND_ON_EXAM).click()
     settled(page, f"{SECOND} on exam")
-    first = page.locator("section").first
-    assert first.locator("h2").text_content() == "Weak spots"
+    first = page.locator("section").nth(1)
+    assert first.locator("h2").text_content() == "The weak spots, and why"
     assert first.locator("tbody tr").first.locator("th, td").all_text_contents()[:5] == [
         spot.name,
         str(spot.size),
+        f"{spot.observed:.0%}",
         f"{spot.score:.0%}",
         f"{spot.low:.0%} to {spot.high:.0%}",
-        f"{spot.observed:.0%}",
     ]
     failed = first.locator("details[open] li > div:first-child small").all_text_contents()
     assert failed == [f"Item {one}" for one in spot.typical_failures] != []
-    assert result.subdomain_reason in page.get_by_text("The subdomains alone").text_content()
+    assert result.subdomain_reason in page.locator("dt:text('The subdomains alone') + dd").text_content()
     first.locator("tbody a").first.click()
     settled(page, spot.name)
     assert page.locator(".items a").count() == page.locator(".items a", has_text=HOSTILE).count() > 3
@@ -187,7 +167,7 @@ def test_a_pair_leads_with_its_weak_spots_whose_items_and_failures_outlast_a_cut
 
 def test_every_view_keeps_hostile_text_as_text_and_fits_a_phone(made, page):
     page.set_viewport_size({"width": 375, "height": 700})
-    page.goto(made.report.as_uri())
+    page.goto(f"{made.report.as_uri()}#/models")
 
     def check(heading, shows=HOSTILE):
         settled(page, heading)
@@ -196,6 +176,7 @@ def test_every_view_keeps_hostile_text_as_text_and_fits_a_phone(made, page):
             page.locator("main img, main script, main [href*='//'], .plot a, h1 *, th b, th i").count() == 0
         )
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        assert off_the_screen(page) == []
 
     check("3 models")
     page.get_by_label("Rule").select_option("mean_rank")
@@ -207,11 +188,12 @@ def test_every_view_keeps_hostile_text_as_text_and_fits_a_phone(made, page):
     check("Item q")
     page.get_by_role("link", name=f"{SECOND} on exam").click()
     check(f"{SECOND} on exam")
-    assert HOSTILE[:15] in page.locator(".ytick").first.text_content()
+    assert HOSTILE[:5] in page.locator(".ytick").first.text_content()
     page.get_by_role("link", name=f"Compare with {FIRST}").click()
     check(f"{SECOND} against {FIRST}")
+    page.get_by_role("navigation").get_by_role("link", name="Overview").click()
+    check("Training run", "What changed?")
     for view, shows in {
-        "Training run": HOSTILE,
         "Studies": "harmony validate",
         "Provenance": SECOND,
         "Cards": "Evaluation of",
@@ -220,7 +202,7 @@ def test_every_view_keeps_hostile_text_as_text_and_fits_a_phone(made, page):
         check(view, shows)
     page.evaluate("location.hash = '#/pair?m=tiny&b=sums'")
     page.get_by_role("link", name="All 3 items").click()
-    check("Items of sums", "What is 2 + 1?The model's answer✗ wrong: 1The right answer3")
+    check("Items of sums", f"The model's answer✗ wrong: 1It wrote: {HOSTILE} 1The right answer3")
     page.get_by_role("link", name="What is 2 + 1?").click()
     check("Item 2")
     page.evaluate("location.hash = '#/pair?m=<img src=x>&b=exam'")
@@ -239,14 +221,15 @@ def test_a_comparison_in_the_page_has_the_figures_of_the_command(made, page):
     assert any(change.rebound > 0.002 for change in changes)
     assert "mostly in the group" in expected.summary
     page.goto(f"{made.report.as_uri()}#/compare")
-    assert expected.summary.partition(": ")[2] in page.locator(".lead").text_content()
+    assert expected.summary.partition(": ")[2] in page.locator(".lead").first.text_content()
     for one in expected.benchmarks:
         page.get_by_role("link", name=one.benchmark, exact=True).click()
         section = page.locator("section", has_text=f"Part by part, on {one.benchmark}")
         section.wait_for()
-        rows = section.locator("tbody tr").evaluate_all(
-            "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-        )
+        rows = rows_of(section)
+        if len(rows) > 21:  # those with no clear change come last
+            order = [(change.name, change.kind) for change in one.parts]
+            rows[1:] = sorted(rows[1:], key=lambda row: order.index(tuple(row[:2])))
         for change, (name, kind, *cells) in zip((one.overall, *one.parts), rows, strict=True):
             assert (name, kind) == ("All items" if change.number is None else change.name, change.kind)
             difference, interval, p, lost, gained, verdict = (cell.replace("−", "-") for cell in cells[3:])
@@ -265,12 +248,7 @@ def test_a_comparison_in_the_page_has_the_figures_of_the_command(made, page):
 
 
 def test_a_cut_report_says_so_and_figures_and_cards_can_be_saved(made, page):
-    def saved(button):
-        with page.expect_download() as download:
-            page.get_by_role("button", name=button).first.click()
-        return download.value.path().read_bytes()
-
-    page.goto(made.cut.as_uri())
+    page.goto(f"{made.cut.as_uri()}#/models")
     page.locator(SECOND_ON_EXAM).click()
     page.get_by_role("link", name=HOSTILE, exact=True).first.click()
     settled(page, HOSTILE)
@@ -280,13 +258,13 @@ def test_a_cut_report_says_so_and_figures_and_cards_can_be_saved(made, page):
     )
     page.get_by_role("link", name=f"{SECOND} on exam").click()
     settled(page, "on exam")
-    drawing = ElementTree.fromstring(saved("Save as SVG"))
-    assert {"average 61.0%", "chance 33%"} <= {text.strip() for text in drawing.itertext()}
-    assert saved("Save as PNG").startswith(b"\x89PNG")
+    drawing = ElementTree.fromstring(saved(page, "Save as SVG"))
+    assert {"average 61.0%", "guessing 33%"} <= {text.strip() for text in drawing.itertext()}
+    assert saved(page, "Save as PNG").startswith(b"\x89PNG")
     page.get_by_role("link", name="Cards").click()
     page.get_by_label("Card").select_option("benchmark:exam")
     page.get_by_text("Harmony of exam").wait_for()
-    assert "μ_H" in saved("Save as Markdown").decode()
+    assert "μ_H" in saved(page, "Save as Markdown").decode()
 
 
 def test_the_views_can_be_reached_in_a_sandboxed_frame_like_mlflows(made, page):
@@ -294,7 +272,8 @@ def test_the_views_can_be_reached_in_a_sandboxed_frame_like_mlflows(made, page):
     show = "(frame, text) => frame.src = URL.createObjectURL(new Blob([text], {type: 'text/html'}))"
     page.locator("iframe").evaluate(show, made.report.read_text("utf-8"))
     frame = page.frame_locator("iframe")
-    frame.locator("a.cell[href*='m=tiny&b=quiz']").click()
+    frame.get_by_role("link", name="Models").click()
+    frame.locator(TINY_ON_QUIZ).click()
     frame.get_by_label("Colour by").select_option("correctness")
     frame.locator(".legendtext", has_text="wrong").wait_for()
     assert frame.locator("h1").text_content() == "tiny on quiz"
@@ -307,7 +286,7 @@ def test_a_checkpoints_small_copy_draws_its_subdomains_and_opens_every_view(made
     frame = page.frame_locator("iframe")
     frame.locator(SECOND_ON_EXAM).click()
     frame.get_by_text("To see it: harmony report -m two").first.wait_for()
-    scores = frame.locator(".bars").last.locator("> span:nth-child(3n)").all_text_contents()
+    scores = frame.locator(".bars").first.locator("> span:nth-child(3n)").all_text_contents()
     assert scores == ["40%", "63%", "80%"]
     for link, heading in (("All 300 items", "300"), ("Provenance", "Provenance"), ("Cards", "Cards")):
         frame.get_by_role("link", name=link).click()

@@ -36,6 +36,9 @@ def launch_from_the_lineage(page, dagster, benchmark, model):
 def compare_all_runs(page, mlflow, count):
     page.goto(mlflow)
     page.locator(".ag-row a[href*='/runs/']").nth(count - 1).wait_for()
+    for column in ("Dataset", "accuracy/quiz", "harmony/quiz"):
+        page.get_by_role("columnheader").get_by_text(column, exact=True).wait_for()
+    page.locator(".ag-row [col-id*=Dataset]", has_text="quiz").first.wait_for()
     page.locator(".ag-header input[type=checkbox]").first.check()
     page.get_by_role("button", name="Compare", exact=True).click()
     page.get_by_text(f"Comparing {count} Runs").first.wait_for()

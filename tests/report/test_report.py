@@ -176,6 +176,7 @@ def test_cards_have_the_figures_and_names_stay_text(cli, sql, tmp_path):
         (["--no-text"], "There are no results to report."),
         (["-m", "nobody"], 'no model called "nobody"'),
         (["--out", "quiz.csv"], "Give --out a file whose name ends in .html."),
+        (["--card", "model", "--title", "Ours"], "A card takes no --title or --note."),
         (["--card", "model", "--out", "card.html"], "Give --out a file whose name ends in .md."),
     ],
 )
@@ -184,3 +185,22 @@ def test_a_report_that_cannot_be_made_says_why_and_writes_nothing(cli, tmp_path,
     ran = cli("report", *options)
     assert (ran.code, said in ran.err) == (1, True)
     assert not [path for path in tmp_path.iterdir() if path.is_file()]
+
+
+def test_a_private_benchmarks_heat_map_has_no_names(written, tmp_path):
+    session, file = Session(), exam(tmp_path)
+    for model, scores in {"one": BEFORE, "two": SHIFTED}.items():
+        plant(session, model, file, scores)
+    (groups, *_) = written("-m", "*")["benchmark-0"]["maps"]
+    assert {area["name"]: area["scores"] for area in groups["areas"]}["lower"] == [0.4, 0.6]
+    set_private(session.store, str(file), True)
+    private = written("-m", "*")["benchmark-0"]
+    assert private["maps"][0]["areas"][0]["scores"] == [0.4, 0.6]
+    assert not re.search("lower|upper|other", json.dumps(private))
+
+
+def test_a_title_and_a_note_are_in_that_file_alone(home, written):
+    about = written("--title", "It's <b>ours</b>", "--note", "For Monday.")["index"]["about"]
+    assert (about["title"], about["note"]) == ("It's <b>ours</b>", "For Monday.")
+    assert written(*shlex.split(about["command"])[2:])["index"]["about"]["title"] == about["title"]
+    assert written()["index"]["about"]["title"] is None

@@ -7,6 +7,8 @@ from mlflow import MlflowClient
 from harmony_assets import results, score
 from harmony_assets.pipeline.session import Session
 from harmony_assets.store import names
+from harmony_assets.store.results import scored_pairs
+from harmony_assets.tracking import view
 from harmony_assets.tracking.runs import Tracker
 from tests.servers import free_port
 
@@ -52,3 +54,24 @@ def test_a_server_that_is_down_costs_no_result_and_shows_no_password(home, tiny,
         (result,) = score(tiny, quiz, limit=10)
     assert result in results()
     assert b"secret" not in (home / "harmony.duckdb").read_bytes()
+
+
+def test_each_benchmark_is_one_dataset_of_the_run_and_has_columns_in_the_saved_view(home, tiny, quiz):
+    score(tiny, quiz, limit=10)
+    score(tiny, quiz, limit=10, bandwidth=0.3)
+    client, (run,), _ = open_mlflow(home)
+    datasets = [used.dataset for used in client.get_run(run.info.run_id).inputs.dataset_inputs]
+    versions = {(pair.benchmark, pair.item_set_id) for pair in scored_pairs(Session().store, None)}
+    assert sorted((dataset.name, dataset.digest) for dataset in datasets) == sorted(versions)
+    columns = json.loads(client.get_experiment_by_name("harmony").tags[view.TAG])["selectedColumns"]
+    assert {"metrics.`accuracy/quiz`", "metrics.`harmony/quiz`", "metrics.`accuracy/quiz.n10`"} < set(columns)
+
+
+def test_the_saved_view_keeps_its_first_benchmarks_when_no_more_fit():
+    first = view.with_benchmarks(None, ["数学"])
+    full = view.with_benchmarks(first, [f"benchmark-{n}" for n in range(500)])
+    assert len(full.encode()) <= 5000
+    assert json.loads(full)["selectedColumns"][1:4:2] == [
+        "metrics.`accuracy/数学`",
+        "metrics.`accuracy/benchmark-0`",
+    ]

@@ -1,6 +1,7 @@
 """Read a file, a folder or a data set's rows as items: each table by itself, and then all together."""
 
 import os
+import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -222,6 +223,12 @@ def _may_hold_tags(columns: Columns, name: str) -> bool:
     return bool(well_known_columns(columns.written[name], lambda _: columns.values(name)))
 
 
+def _is_like_groups(columns: Columns, name: str) -> bool:
+    """Whether every row has one of a few short names in this column."""
+    cells = [cell for cell in columns.values(name) if isinstance(cell, str) and 2 < len(cell) <= 60]
+    return len(cells) == len(columns.table.rows) and 1 < len(set(cells)) <= min(len(cells) / 5, 100)
+
+
 def _described(columns: Columns, layout: Layout, guessed: bool) -> list[str]:
     """Notes that tell the user which column was taken for what."""
     if guessed:
@@ -231,6 +238,9 @@ def _described(columns: Columns, layout: Layout, guessed: bool) -> list[str]:
     unused = [name for name in columns.free if not _may_hold_tags(columns, name)]
     if unused:
         notes.append(f"Not used: {columns.show(unused)}.")
+    if not layout.group and (name := next((name for name in unused if _is_like_groups(columns, name)), None)):
+        option = shlex.join(["--group-column", columns.written[name]])
+        notes.append(f"If {columns.show([name])} says what each item is about, add {option}.")
     if layout.wrong:
         notes.append("The right answer is shuffled among the wrong ones.")
     return notes

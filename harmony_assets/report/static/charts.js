@@ -7,8 +7,8 @@ const styleOf = (at) => ({ color: COLOURS[at % 7], symbol: SYMBOLS[(at + Math.fl
 const [NARROW, SAVED] = [560, 1280];
 const BELOW = { xref: "container", yref: "container", x: 1, y: 0, xanchor: "right", yanchor: "bottom", orientation: "h", itemclick: false, itemdoubleclick: false };
 
-// Plotly reads some HTML in its labels.
-const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+// Plotly reads some HTML in its labels, and TeX between dollars.
+const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("$", "&#36;");
 const lines = (...texts) => texts.filter(Boolean).map((text) => plain(cut(text, 70))).join("<br>");
 
 // The copy beside each checkpoint in MLflow comes without Plotly.
@@ -98,7 +98,7 @@ const band = (x, low, high, name) => ({
 
 // Rows of {label, value, low, high, kind, colour, symbol, hover, where}, top down, and upright `rules` of {value, words,
 // dash}. The legend has each `kind`. A row's `beside` is a second share, which the legend calls `besideName`.
-function forest(name, rows, { xaxis, rules = [], opened, shorten = cut, besideName, key }) {
+function forest(name, rows, { xaxis, rules = [], opened, besideName, key }) {
   const placed = rows.map((row, y) => ({ colour: BLUE, ...row, y })).filter((row) => row.value != null);
   if (!hasPlotly) return plainForest(name, placed, xaxis, rules);
   const compared = placed.filter((row) => row.beside != null);
@@ -109,7 +109,7 @@ function forest(name, rows, { xaxis, rules = [], opened, shorten = cut, besideNa
     text: compared.map((row) => lines(row.label, `${besideName}: ${whole(row.beside)}`)),
   });
   const label = (row, width, saved) => saved ? wrapped(row.label + (row.suffix ?? ""), 70).join(" <br>")
-    : plain(shorten(row.label, width < NARROW ? 19 : Math.min(62, Math.floor(width / 19))) + (row.suffix ?? ""));
+    : plain(cutMiddle(row.label, width < NARROW ? 19 : Math.min(62, Math.floor(width / 19))) + (row.suffix ?? ""));
   const describe = (width, saved) => [
     kinds.map((kind) => {
       const own = placed.filter((row) => row.kind === kind);

@@ -21,7 +21,7 @@ async function itemsView(where) {
   const inside = new Set(area?.members);
   const items = all.filter((item) => !area || inside.has(item.position));
   return [
-    crumbs(link(pairName(where), "pair", pair.where)),
+    crumbs(pairCrumb(pair)),
     title(area?.name ?? `Items of ${titleOf(where.b)}`),
     area && areaLead(pair, area, where),
     area?.keywords.length > 0 && note(`Its most telling words: ${area.keywords.join(", ")}.`),
@@ -142,10 +142,12 @@ async function itemView(where) {
   ];
 }
 
+const pairCrumb = ({ where }) => opensOn !== "pair" && link(pairName(where), "pair", where);
+
 // They lead back to the list that the item was opened from: an area's, or a comparison's.
 async function itemCrumbs(pair, { i, ...list }) {
   if (list.from) return crumbs(link(`${list.to} against ${list.from}`, "compare", { ...list, m: null, b: list.on, on: null }));
-  return crumbs(link(pairName(list), "pair", pair.where), link((await areaOf(pair, list))?.name ?? "Items", "items", list));
+  return crumbs(pairCrumb(pair), link((await areaOf(pair, list))?.name ?? "Items", "items", list));
 }
 
 async function everyAnswer(pair, item) {

@@ -32,7 +32,7 @@ function leaderboard(where) {
         "Score": (row) => score(row.score),
         "95% interval": (row) => span([row.low, row.high], score),
       })),
-      forest(name, plotted, { xaxis, shorten: cutMiddle, key: `${RULES[rule]} Lines are 95% intervals. Ranked on ${used.join(", ")}.` }),
+      forest(name, plotted, { xaxis, key: `${RULES[rule]} Lines are 95% intervals. Ranked on ${used.join(", ")}.` }),
     );
   }
   const rule = where.rule in RULES ? where.rule : usual;

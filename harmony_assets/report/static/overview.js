@@ -52,7 +52,7 @@ function accuracies() {
   const name = modelNames.length === 1 ? `Accuracy of ${modelNames[0]}` : "Accuracy";
   const key = "Lines are 95% intervals.";
   const xaxis = { title: "accuracy", tickformat: ".0%", range: [0, 1] };
-  return el("section.picture", el("h2", name), note(key), forest(name, rows, { xaxis, key, besideName: "its weakest spot", shorten: cutMiddle, opened: (to) => go("pair", to) }));
+  return el("section.picture", el("h2", name), note(key), forest(name, rows, { xaxis, key, besideName: "its weakest spot", opened: (to) => go("pair", to) }));
 }
 
 function results() {

@@ -56,7 +56,7 @@ function tiles({ result, words }) {
     "div.tiles",
     tile("Accuracy", percent(result.accuracy), words.accuracy),
     result.metric !== result.accuracy_metric && tile(result.metric, percent(result.mean), "The score that the rest of this page is in."),
-    result.harmony != null && tile("Harmony (H)", hValue(result.harmony), `How evenly it scores, from 0 to 1. ${words.harmony}`),
+    result.harmony != null && tile("Harmony (H)", hValue(result.harmony), `How evenly it scores, from 0 to 1. ${result.flags.one_large_subdomain ?? words.harmony}`),
   );
 }
 
