@@ -262,7 +262,7 @@ def _model_answer(row: Row) -> str:
     if row["response"] is not None:
         if row["status"] == "cut off":
             return f"(cut off) {row['parsed'] or row['response']}"
-        return f"(not parsed) {row['response']}" if row["parsed"] is None else str(row["parsed"])
+        return f"(no answer read) {row['response']}" if row["parsed"] is None else str(row["parsed"])
     return "(a tie)" if row["tied"] else _choice(row, row["prediction"])
 
 

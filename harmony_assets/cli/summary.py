@@ -80,12 +80,13 @@ def print_result(result: Result, *, tables: bool, stats: bool) -> None:
         _labelled("Harmony", f"{result.harmony:.2f}, for how evenly it scores. {harmony_words(result)}")
     elif result.subdomain_reason and result.subdomain_reason not in result.reason:
         _labelled("Harmony", f"None. {result.subdomain_reason}")
-    _labelled("Verdict", Text.assemble(_verdict(result), text(f". {result.reason}")))
+    weak = [] if tables else _weaknesses(result)
+    reason = "Some areas are clearly weaker than the average." if weak else result.reason
+    _labelled("Verdict", Text.assemble(_verdict(result), text(f". {reason}")))
     if result.spots_skipped and result.spots_skipped not in result.reason:
         _labelled("", result.spots_skipped)
-    if not tables:
-        for at, words in enumerate(_weaknesses(result)):
-            _labelled("" if at else "Weak on", words)
+    for at, words in enumerate(weak):
+        _labelled("" if at else "Weak on", words)
     for flag, sentence in result.flags.items():
         if (stats or flag not in _STATISTICAL_FLAGS) and sentence[1:-1] not in result.reason:
             _labelled("Note", text(sentence, "yellow"))
@@ -179,7 +180,7 @@ def say_what_next(results: Sequence[Result]) -> None:
         return
     steps = [
         "harmony report  # one page, to read or to send",
-        f"{show_command(results[0])}  # every area and item; --stats for statistics",
+        f"{show_command(results[0])}  # every area, and the items",
     ]
     if len({result.model for result in results}) > 1:
         steps.append("harmony leaderboard  # the models in order")

@@ -19,7 +19,7 @@ from harmony_assets.defs.instance import LOCATION, clear_orphans
 from harmony_assets.defs.runner import Runner
 from harmony_assets.errors import HarmonyError
 from harmony_assets.pipeline.session import Session
-from harmony_assets.store.results import scored_pairs
+from harmony_assets.store.bulk import harmonies
 from harmony_assets.tracking.client import artifact_root
 from harmony_assets.tracking.links import without_password
 from harmony_assets.tracking.runs import Tracker
@@ -201,7 +201,7 @@ def _start_mlflow(session: Session, stack: Stack, asked_port: int | None) -> Non
 def _results_view(session: Session, server: str) -> str:
     """The address of the table of runs, which is given columns for all the workspace's benchmarks."""
     tracker = Tracker(session.workspace, session.config.mlflow.experiment)
-    tracker.show(sorted({pair.benchmark for pair in scored_pairs(session.store, None)}))
+    tracker.show(sorted({benchmark for _, benchmark in harmonies(session.store)}))
     return view_address(server, tracker.experiment_id)
 
 

@@ -213,7 +213,7 @@ def _failure_flags(plan: Plan, outputs: passes.OutputSummary, accuracy: Floats) 
 def _served_flag(plan: Plan) -> str | None:
     if plan.imported or not is_served(plan.own.model.source):
         return None
-    unpinned = "It has no revision, so new weights under its name are noticed only if the server shows them."
+    unpinned = "With no --revision, new weights under its name are noticed only if the server shows them."
     differences = how_it_differs(plan.asked.protocol, plan.benchmark.protocol)
     return f"{differences} {'' if plan.own.model.revision else unpinned}".strip()
 

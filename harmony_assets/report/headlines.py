@@ -77,7 +77,7 @@ def groups_of_spots(content: ReportContent, pair: PairContent) -> dict[int, int]
     for spot in pair.result.weak_spots if labels is not None else ():
         inside = np.bincount(np.asarray(labels)[list(pair.spot_members[spot.number])])
         group, both = int(inside.argmax()), inside.max()
-        if both >= _SAME_ITEMS * (spot.size + (labels == group).sum() - both):
+        if both >= _SAME_ITEMS * (spot.size + np.count_nonzero(labels == group) - both):
             same[spot.number] = group
     return same
 

@@ -35,7 +35,7 @@ def conclude(
         division for division in tested if _holds_at(division, PARTITIONS_ALPHA / len(tested), material)
     ]
     if spots.scores or uneven:
-        return "uneven", " ".join([*_about_spots(spots.scores, mean), *map(_about_partition, uneven)])
+        return "uneven", " ".join([*_about_spots(spots.scores, mean), *_about_partitions(uneven)])
     if hinting := [division for division in tested if division.verdict == "uneven"]:
         return "inconclusive", (
             f"The {hinting[0].kind} seem to differ, but that could be luck. More items would settle it."
@@ -88,6 +88,7 @@ def _about_spots(scores: Sequence[float], mean: float) -> list[str]:
     return [f"{which} scores about {scores[0]:.0%}, against {mean:.0%} overall."]
 
 
-def _about_partition(partition: Partition) -> str:
-    weakest = f"; the lowest is {GROUP}" if partition.kind == "groups" else ""
-    return f"The {partition.kind} differ by more than luck explains{weakest}."
+def _about_partitions(uneven: Sequence[Partition]) -> list[str]:
+    kinds = [partition.kind for partition in uneven]
+    weakest = f"; the lowest group is {GROUP}" if "groups" in kinds else ""
+    return [f"The {' and the '.join(kinds)} differ by more than luck explains{weakest}."] if kinds else []

@@ -145,19 +145,19 @@ def test_a_pair_leads_with_its_weak_spots_whose_items_and_failures_outlast_a_cut
     page.locator(SECOND_ON_EXAM).click()
     settled(page, f"{SECOND} on exam")
     first = page.locator("section").nth(1)
-    assert first.locator("h2").text_content() == "The weak spots, and why"
-    assert first.locator("tbody tr").first.locator("th, td").all_text_contents()[:5] == [
+    assert first.locator("h2").text_content() == "The weak spots in detail"
+    assert first.locator("tbody tr").first.locator("th, td").all_text_contents()[:3] == [
         spot.name,
         str(spot.size),
         f"{spot.observed:.0%}",
-        f"{spot.score:.0%}",
-        f"{spot.low:.0%} to {spot.high:.0%}",
     ]
     failed = first.locator("details[open] li > div:first-child small").all_text_contents()
     assert failed == [f"Item {one}" for one in spot.typical_failures] != []
     assert result.subdomain_reason in page.locator("dt:text('The subdomains alone') + dd").text_content()
     first.locator("tbody a").first.click()
     settled(page, spot.name)
+    expected = f"expect {spot.score:.0%} (95% interval {spot.low:.0%} to {spot.high:.0%})"
+    assert expected in page.locator(".lead").text_content()
     assert page.locator(".items a").count() == page.locator(".items a", has_text=HOSTILE).count() > 3
     page.evaluate("location.hash = '#/pair?m=tiny&b=sums'")
     settled(page, "tiny on sums")

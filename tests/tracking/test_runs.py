@@ -61,7 +61,7 @@ def test_each_benchmark_is_one_dataset_of_the_run_and_has_columns_in_the_saved_v
     score(tiny, quiz, limit=10, bandwidth=0.3)
     client, (run,), _ = open_mlflow(home)
     datasets = [used.dataset for used in client.get_run(run.info.run_id).inputs.dataset_inputs]
-    versions = {(pair.benchmark, pair.item_set_id) for pair in scored_pairs(Session().store, None)}
+    versions = {(pair.benchmark, pair.item_set_id) for pair in scored_pairs(Session().store, ["tiny"])}
     assert sorted((dataset.name, dataset.digest) for dataset in datasets) == sorted(versions)
     columns = json.loads(client.get_experiment_by_name("harmony").tags[view.TAG])["selectedColumns"]
     assert {"metrics.`accuracy/quiz`", "metrics.`harmony/quiz`", "metrics.`accuracy/quiz.n10`"} < set(columns)

@@ -20,7 +20,7 @@ async function pairView(where, first) {
     notices(false),
     picture,
     el("p", link(`All ${counted(result.n, "item")}`, "items", pair.where)),
-    weakSpots(pair, items),
+    weakSpots(pair, items, pictured === pair.groups_role && pictured ? pair.groups_of_spots : {}),
     roles.map((role) => subdomains(pair, role, role === pictured, role === "main" && notices(true))),
     lagsAndLeads(pair),
     done.length > 0 && section("Audits", "Checks for what Harmony cannot see.", done.map((one) => audit(pair, one))),
@@ -77,7 +77,7 @@ const partPlace = (pair, role, part) => ({ ...pair.where, by: role, s: part.numb
 const partRow = (pair, role) => (part) => ({
   label: part.name, suffix: ` (${count(part.size)})`, value: part.score, low: part.interval[0], high: part.interval[1],
   hover: `${whole(part.score)} of ${counted(part.size, "item")}`, where: partPlace(pair, role, part),
-  ...(isWeak(pair, role, part) ? { ...WEAK, kind: "confirmed weak" } : { kind: "not confirmed weak" }),
+  ...(isWeak(pair, role, part) ? { ...WEAK, kind: "confirmed weak" } : { kind: "not found weak" }),
 });
 const isWeak = (pair, role, part) => pair.result.verdict === "uneven" && (part.weak || (role === pair.groups_role && Object.values(pair.groups_of_spots).includes(part.number)));
 

@@ -9,13 +9,14 @@ const spotRow = (pair) => (spot) => ({
   hover: [`about ${whole(spot.score)}`, spot.cause].filter(Boolean).join("; "), where: spotPlace(pair, spot), kind: "weak spot", colour: RED, symbol: "diamond",
 });
 
-function weakSpots(pair, items) {
+// A spot that was `pictured` as a group has had its score and its interval.
+function weakSpots(pair, items, pictured) {
   const spots = pair.result.weak_spots;
   const failures = spots.map((spot) => [spot, typicalFailures(spot, items)]).filter(([, failed]) => failed.length);
   return spots.length > 0 && section(
-    "The weak spots, and why",
-    "The score to expect on new items is a little above the one on these: a spot is picked partly for its bad luck.",
-    spotTable(`Weak spots of ${pairName(pair.where)}`, pair, spots),
+    "The weak spots in detail",
+    spots.some((spot) => !(spot.number in pictured)) && "The score to expect on new items is a little above the one on these: a spot is picked partly for its bad luck.",
+    spotTable(`Weak spots of ${pairName(pair.where)}`, pair, spots, pictured),
     failures.length > 0 && [el("h3", "Typical failures"), failures.map(([spot, failed], at) => el(
       "details", { open: at === 0 }, el("summary", spot.name), el("ol.items", failed.map((item) => itemRow(item, spotPlace(pair, spot)))),
     ))],
@@ -30,12 +31,12 @@ function lagsAndLeads(pair) {
   });
 }
 
-const spotTable = (name, pair, spots) => tableOf(name, spots, {
+const spotTable = (name, pair, spots, pictured = {}) => tableOf(name, spots, {
   "Name": (spot) => link(breakable(spot.name), "items", spotPlace(pair, spot)),
   "Items": (spot) => count(spot.size),
   "On these": (spot) => whole(spot.observed),
-  "On new items": (spot) => whole(spot.score),
-  "95% interval": spotInterval,
+  "On new items": (spot) => (spot.number in pictured ? "–" : whole(spot.score)),
+  "95% interval": (spot) => (spot.number in pictured ? "–" : spotInterval(spot)),
   "Other models": (spot) => whole(spot.others_score),
   "Likely cause": (spot) => spot.cause,
 });
