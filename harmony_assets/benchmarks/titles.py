@@ -30,7 +30,7 @@ def _title(slug: str, spec: BenchmarkSpec) -> str:
     details = [
         spec.split and f"{spec.split} split",
         spec.shots is not None and f"{spec.shots}-shot",
-        *("own prompt" if part.startswith("custom-") else part for part in others),
+        *("own settings" if part.startswith("custom-") else part for part in others),
         spec.limit and counted(spec.limit, "item"),
         spec.subdomains_from and f"subdomains of {spec.subdomains_from}",
         spec.subdomains and f"subdomains from {spec.subdomains}",

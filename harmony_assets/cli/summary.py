@@ -29,7 +29,7 @@ def print_overview(results: Sequence[Result]) -> None:
             result.benchmark,
             f"{result.n:,}",
             f"{result.accuracy:.1%}",
-            span(accuracy_interval(result), ".1%"),
+            span(accuracy_interval(result), ".0%"),
             number(result.harmony, ".2f"),
             _marked_verdict(result),
             _weakest_spot(result),
@@ -88,7 +88,7 @@ def print_result(result: Result, *, tables: bool, stats: bool) -> None:
     for at, words in enumerate(weak):
         _labelled("" if at else "Weak on", words)
     for flag, sentence in result.flags.items():
-        if (stats or flag not in _STATISTICAL_FLAGS) and sentence[1:-1] not in result.reason:
+        if (stats or flag not in _STATISTICAL_FLAGS) and sentence[1:-1] not in reason + harmony_words(result):
             _labelled("Note", text(sentence, "yellow"))
     if stats:
         _print_statistics(result)

@@ -39,7 +39,9 @@ def even_harmony(result: Result) -> float | None:
 
 
 def harmony_words(result: Result) -> str:
-    """What follows H: the value to hold it against."""
+    """What follows H: the value to hold it against, or why it says little."""
+    if caveat := result.flags.get("one_large_subdomain"):
+        return caveat
     if (even := even_harmony(result)) is None:
         return "The nearer to 1, the better the average stands for every area."
     return f"A model equally good everywhere would get about {even:.2f}."

@@ -137,9 +137,7 @@ def _pick(content: ReportContent) -> Iterator[JsonObject]:
     if len(content.models) < 2 or not (study and study.findings):
         return
     if len(rows := content.table("leaderboard", "leaderboard")) < 2:
-        yield _headline(
-            "pick", "No two of these models were scored alike, so they are not ranked.", "studies"
-        )
+        yield _headline("pick", "These models cannot be ranked against each other.", "studies")
         return
     first, used = (
         rows[0],
@@ -201,6 +199,8 @@ def _weakest(content: ReportContent) -> Iterator[JsonObject]:
         if alone
         else [*([own] if own else []), *(weak[:1] for weak in by_depth[:1] if weak is not own)]
     )
+    if by_depth and leader in content.models and not own:
+        yield _headline("weak", f"No weak area of {leader} is confirmed.")
     for weak in shown:
         result, cause = weak[0].result, weak[0].cause
         on = f"On {content.title(result.benchmark)}, " if len(content.benchmarks) > 1 else ""

@@ -47,8 +47,15 @@ class HeatMap:
 
     def nameless(self) -> "HeatMap":
         """Without anything that was made from the items' text, for a private benchmark."""
-        name = anonymous_spot if self.kind == "weak spots" else anonymous_name
-        return replace(self, areas=[replace(area, name=name(at)) for at, area in enumerate(self.areas)])
+        names = [
+            f"{anonymous_spot(area.number)} of {area.owner}"
+            if self.kind == "weak spots"
+            else anonymous_name(area.number)
+            for area in self.areas
+        ]
+        return replace(
+            self, areas=[replace(area, name=name) for area, name in zip(self.areas, names, strict=True)]
+        )
 
 
 def shared_numbers(store: Store, pairs: Sequence[ScoredPair]) -> dict[str, Ints]:

@@ -13,6 +13,7 @@ DESCRIPTION = (
     f"A run for each scored checkpoint. {HARMONY_MEANS} "
     "The tag `reason` says in a sentence where a checkpoint is weak."
 )
+_DATASET = "attributes.`Dataset`"
 _FEW = 2  # benchmarks, beside which there is room for words
 
 
@@ -33,5 +34,10 @@ def with_benchmarks(view: str | None, slugs: Iterable[str]) -> str:
 def _view(slugs: list[str]) -> str:
     kinds = [("metrics", "accuracy"), ("metrics", "harmony")]
     kinds += [("tags", "verdict"), ("tags", "weakest_spot")] if len(slugs) <= _FEW else []
-    columns = ["attributes.`Dataset`", *(f"{kind}.`{name}/{slug}`" for slug in slugs for kind, name in kinds)]
-    return json.dumps({"selectedColumns": columns}, ensure_ascii=False)
+    figures = [f"{kind}.`{name}/{slug}`" for slug in slugs for kind, name in kinds]
+    view = {
+        "selectedColumns": [_DATASET, *figures],
+        "columnOrder": [*figures[:2], _DATASET, *figures[2:]],  # or the duration would come first
+        "columnWidths": {column: 7 * len(column) - 45 for column in figures},  # pixels, for its whole name
+    }
+    return json.dumps(view, ensure_ascii=False)

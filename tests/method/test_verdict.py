@@ -66,7 +66,7 @@ def at_chance(right, n, chance=0.25, families=None):
 
 @pytest.mark.parametrize(("right", "n"), [(0, 100), (25, 100), (31, 100), (1, 1)])
 def test_a_score_that_guessing_could_reach_is_at_chance(right, n):
-    assert "not significantly above chance (25.0%)" in at_chance(right, n)["at_chance"]
+    assert "not clearly better than guessing (25.0%)" in at_chance(right, n)["at_chance"]
 
 
 @pytest.mark.parametrize(("right", "n"), [(36, 100), (100, 100), (3000, 10_000)])
@@ -81,7 +81,7 @@ def test_flat_scores_near_the_floor_are_not_even(right, chance):
         harmony(np.arange(10_000) < count, groups, chance=chance) for count in (right, right + 400)
     )
     assert (low.verdict, higher.verdict) == ("inconclusive", "even")
-    assert "no room to be weak" in low.reason
+    assert "no room for an area to be weaker" in low.reason
 
 
 def test_two_lucky_coin_flips_are_at_chance():

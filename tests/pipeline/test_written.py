@@ -38,7 +38,7 @@ def test_a_chat_reply_runs_to_the_end_of_its_turn_and_each_item_has_a_status(cli
     assert rows[1]["response"] == "The answer is 27."
     listed = cli("show", "-m", "parrot", "-b", result["benchmark"], "--items").out
     assert "(cut off) 2" in listed
-    assert "(not parsed) I cannot say." in listed
+    assert "(no answer read) I cannot say." in listed
 
 
 def test_another_metric_or_pattern_marks_the_stored_responses(cli, sql, staged, loads):

@@ -56,7 +56,7 @@ function tiles({ result, words }) {
     "div.tiles",
     tile("Accuracy", percent(result.accuracy), words.accuracy),
     result.metric !== result.accuracy_metric && tile(result.metric, percent(result.mean), "The score that the rest of this page is in."),
-    result.harmony != null && tile("Harmony (H)", hValue(result.harmony), `How evenly it scores, from 0 to 1. ${result.flags.one_large_subdomain ?? words.harmony}`),
+    result.harmony != null && tile("Harmony (H)", hValue(result.harmony), `How evenly it scores, from 0 to 1. ${words.harmony}`),
   );
 }
 
@@ -64,7 +64,7 @@ function statistics(result) {
   const size = (share) => `${fixed(100 * share, 1)} points`;
   return facts([
     ["Verdict", result.reason],
-    result.stderr != null && ["Standard error", `${size(result.stderr)}, of ${result.accuracy_metric}.${result.group_stderr ? ` On other groups of the same kind, expect ${size(result.group_stderr)}.` : ""}`],
+    result.stderr != null && ["Standard error", `${size(result.stderr)}, by the metric ${result.accuracy_metric}.${result.group_stderr ? ` On other groups of the same kind, expect ${size(result.group_stderr)}.` : ""}`],
     result.subdomain_reason && result.subdomain_reason !== result.reason && ["The subdomains alone", [result.subdomains.length > 0 && [mark(result.subdomain_verdict), ". "], result.subdomain_reason]],
     result.spread != null && ["Spread", `${size(result.spread)}: the subdomains' standard deviation, less luck. The chance of one this large by luck alone: ${pValue(result.p_value)}.`],
     result.stability != null && ["Stability", `${fixed(result.stability, 2)}: how alike the subdomains are when found again on 90% of the items. 1 is the same.`],

@@ -40,7 +40,7 @@ async function runView(where, first) {
       [QUESTIONS.changed]: [
         [`From step ${count(start.step)} to step ${count(last.step)}: `, changeSummary(made, 2), link("Compare them", "compare", { from: start.name, to: last.name, b: benchmark })],
         ...notCompared(problems),
-        ...(await onTheWay(models, alarms)),
+        ...(await onTheWay(models, alarms, Boolean(fallen))),
       ],
       "Which checkpoint?": [bestCheckpoint(loaded)],
       "Where is the last weak?": [[`On ${titleOf(benchmark)}, `, weakLine(latest)]],
@@ -61,12 +61,13 @@ async function runView(where, first) {
 }
 
 // What regressed between the ends: the latest alarm of a watched run, or else what fell in the last step.
-async function onTheWay(models, alarms) {
+async function onTheWay(models, alarms, toldAlready) {
   if (models.length < 3) return [];
   if (alarms.length) {
     const pair = await loadPair(alarms.at(-1).model, alarms.at(-1).benchmark);
     const { step } = models.find((model) => model.name === pair.where.m);
-    return [[`At step ${count(step)}: `, titled(pair.review.summary), alarms.length > 1 && ` In all, ${alarms.length} results regressed.`, " ", link("See why", "pair", pair.where)]];
+    const when = `The ${alarms.length > 1 ? `latest of ${alarms.length} alarms` : "one alarm"} came at step ${count(step)}, on ${titleOf(pair.where.b)}. `;
+    return [[when, !toldAlready && `${titled(pair.review.summary)} `, link("See why", "pair", pair.where)]];
   }
   const [from, to] = models.slice(-2);
   const [made] = await compareAll(from.name, to.name);
@@ -79,7 +80,7 @@ function bestCheckpoint(loaded) {
   const figures = ({ result }) => percent(result.accuracy) + (result.harmony == null ? "" : ` (H ${hValue(result.harmony)})`);
   const on = `On ${titleOf(last.where.b)}, `;
   return best === last ? `${on}the last has the highest accuracy: ${figures(last)}.` : [
-    `${on}step ${count(best.step)} has the highest accuracy, ${figures(best)}, and the last has ${figures(last)}. That may be luck. `,
+    `${on}step ${count(best.step)} has the highest accuracy, ${figures(best)}, and the last has ${figures(last)}. The gap may be luck. `,
     link("Compare them", "compare", { from: best.where.m, to: last.where.m, b: last.where.b }),
   ];
 }
@@ -135,7 +136,7 @@ function checkpoints(loaded, role) {
     link(breakable(pair.where.m), "pair", pair.where), count(pair.step), percent(pair.result.accuracy), hValue(pair.result.harmony), mark(pair.result.verdict),
     (pair.review || at > 0) && el(
       "span",
-      pair.review && [mark(pair.review.outcome), pair.review.outcome === "regressed" ? `: ${titled(pair.review.summary)} ` : " "],
+      pair.review && [mark(pair.review.outcome, pair.review.outcome === "regressed" ? "" : undefined), pair.review.outcome === "regressed" && titled(pair.review.summary), " "],
       at > 0 && link("Compare", "compare", { from: loaded[at - 1].where.m, to: pair.where.m, b, by: role === "reference" ? role : null }),
     ),
   ])));
