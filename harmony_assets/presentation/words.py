@@ -1,6 +1,5 @@
 """A result in plain words, as the terminal, the report, the notebook and Dagster all say it."""
 
-from harmony_assets.method.stats import wilson_interval
 from harmony_assets.presentation.tables import span
 from harmony_assets.records import Cause, Interval, Result
 
@@ -17,6 +16,8 @@ _Z = 1.959964  # for 95%
 
 def accuracy_interval(result: Result) -> Interval | None:
     """The accuracy's 95% interval: Wilson's, on as many right-or-wrong items as would give its error."""
+    from harmony_assets.method.stats import wilson_interval  # `harmony --help` does without NumPy
+
     share, error = result.accuracy, result.stderr
     if error is None:
         return None

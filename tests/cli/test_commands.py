@@ -55,7 +55,7 @@ def test_json_holds_an_object_for_each_pair_and_nothing_else(home, tiny, other, 
 def test_show_opens_a_result_down_to_an_item(home, cli):
     (result,), row = results(), quiz_rows(90)[7]
     weakest = result.weakest_first[0]
-    assert f"{result.harmony:.3f}" in cli("show").out
+    assert f"{result.harmony:.2f}" in cli("show").out
     assert all(part.name in cli("show", "-m", "tiny", "-b", "quiz").out for part in result.subdomains)
     assert weakest.typical_items[0] in cli("show", "--subdomain", weakest.name).out
     assert len(cli("show", "-s", weakest.number, "--wrong", "--json").json) == round(

@@ -56,7 +56,7 @@ def test_an_import_leads_with_its_spots_and_their_causes_everywhere(tmp_path, cl
     chatty = np.where(TOPICS == "stars", "Let me think", picks_of(drawn(USUAL, 1)))
     table = table_of(tmp_path, {"plain": picks_of(drawn(USUAL)), "chatty": chatty})
     ran = cli("import", table, "-b", quiz_file(tmp_path))
-    assert ran.out.index("unparsed answers") < ran.out.rindex("Harmony ")
+    assert ran.out.index("likely cause: no answer can be read from its replies") < ran.out.rindex("Harmony ")
 
     shown = cli("show", "-m", "chatty", "-b", "topics", "--json").json[0]
     causes = [(spot["name"], spot["size"], spot["cause"]) for spot in shown["weak_spots"]]

@@ -27,7 +27,12 @@ EVEN, EVEN_GROUPS = said("subdomains", "even"), said("groups", "even")
         (NONE, [EVEN, said("groups", "uneven", 0.001, 0.1)], "uneven", "The groups differ"),
         (NONE, [said("subdomains", "uneven", 0.2, 0.03), EVEN_GROUPS], "uneven", "The subdomains differ"),
         (NONE, [said("subdomains", "uneven", 0.01, 0.1)], "uneven", "The subdomains differ"),
-        (NONE, [said("subdomains", "uneven", 0.01, 0.1), EVEN_GROUPS], "inconclusive", "p = 0.01"),
+        (
+            NONE,
+            [said("subdomains", "uneven", 0.01, 0.1), EVEN_GROUPS],
+            "inconclusive",
+            "seem to differ, but that could be luck",
+        ),
         (NONE, [EVEN, said("groups", "inconclusive")], "inconclusive", "Reason of the groups."),
         (NONE, [said("groups", "inconclusive", None, None)], "inconclusive", "Reason of the groups."),
         (SUSPECTED, [EVEN], "inconclusive", "no weak spot could be confirmed"),
