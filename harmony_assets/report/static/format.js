@@ -31,7 +31,7 @@ const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replac
 
 // Colour never stands alone: each mark has a sign and a word.
 const SIGNS = {
-  even: "●", uneven: "◆", inconclusive: "○", weak: "▼", right: "✓", wrong: "✗",
+  even: "●", uneven: "■", inconclusive: "○", weak: "▼", right: "✓", wrong: "✗",
   regressed: "▼", improved: "▲", lost: "✗", gained: "✓", ok: "●",
 };
 const mark = (kind, words = kind) => (kind in SIGNS ? el(`span.mark.${kind}`, `${SIGNS[kind]} ${words}`) : words);
