@@ -22,8 +22,9 @@ def exam(folder, name="exam", rows=None):
 
 
 def plant(session, model, file, scores, **spec):
-    benchmark = add_benchmark(session, str(file), **spec)
-    pair = store_scores(session, model, benchmark, [ScoredItem({"acc": Mark(float(s))}) for s in scores])
+    """`scores` are numbers, or whole `ScoredItem`s."""
+    items = [s if isinstance(s, ScoredItem) else ScoredItem({"acc": Mark(float(s))}) for s in scores]
+    pair = store_scores(session, model, add_benchmark(session, str(file), **spec), items)
     plan = plan_pair(session, pair)
     find_subdomains(session, plan)
     assess_pair(session, plan)

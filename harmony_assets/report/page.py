@@ -245,6 +245,7 @@ def _pair_piece(content: ReportContent, pair: PairContent, shown: Ints) -> JsonO
         "weak": weak_headline(content, pair),
         "groups_of_spots": groups_of_spots(content, pair),
         "curve": content.curves.get((result.model, result.benchmark)),
+        "logs_choices": answers.picks is not None and bool((answers.picks[answers.right == 0] >= 0).any()),
         "right": answers.right.tolist(),
         "scores": None if np.array_equal(answers.scores, answers.right) else answers.scores.round(5).tolist(),
         **{name: None if values is None else values[shown].tolist() for name, values in numbers.items()},

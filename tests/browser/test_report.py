@@ -11,17 +11,12 @@ from harmony_assets import compare, results
 from harmony_assets.benchmarks.answers import Mark
 from harmony_assets.comparisons.frozen import freeze
 from harmony_assets.comparisons.review import review_pair
-from harmony_assets.importers.storing import store_scores
-from harmony_assets.pipeline.benchmarks import add_benchmark
-from harmony_assets.pipeline.plan import plan_pair
 from harmony_assets.pipeline.request import stored_pairs
 from harmony_assets.pipeline.session import Session
-from harmony_assets.pipeline.subdomains import find_subdomains
 from harmony_assets.presentation.tables import verdict_words
 from harmony_assets.report.gathering import gather
 from harmony_assets.report.page import render, render_part
 from harmony_assets.store.passes import ScoredItem
-from harmony_assets.weak_spots.stage import assess_pair
 from tests.browser.pages import off_the_screen, rows_of, saved, settled
 from tests.planted import BEFORE, SHIFTED, exam, plant, watch
 from tests.quizzes import quiz_rows
@@ -61,10 +56,7 @@ def made(_scored_once, tmp_path_factory):
     said = [
         ScoredItem({"numeric": Mark(float(n == 0))}, response=f"{HOSTILE} 1", parsed="1") for n in range(3)
     ]
-    sums = add_benchmark(session, str(exam(folder, "sums", written)))
-    plan = plan_pair(session, store_scores(session, "tiny", sums, said))
-    find_subdomains(session, plan)
-    assess_pair(session, plan)
+    plant(session, "tiny", exam(folder, "sums", written), said)
     content = gather(session)
     (folder / "report.html").write_bytes(render(content))
     (folder / "cut.html").write_bytes(render(content, budget=1))

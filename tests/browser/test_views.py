@@ -7,15 +7,10 @@ import pytest
 
 from harmony_assets import compare, import_results, results
 from harmony_assets.benchmarks.answers import Mark
-from harmony_assets.importers.storing import store_scores
-from harmony_assets.pipeline.benchmarks import add_benchmark
-from harmony_assets.pipeline.plan import plan_pair
 from harmony_assets.pipeline.session import Session
-from harmony_assets.pipeline.subdomains import find_subdomains
 from harmony_assets.report.gathering import gather
 from harmony_assets.report.page import render
 from harmony_assets.store.passes import ScoredItem
-from harmony_assets.weak_spots.stage import assess_pair
 from tests.browser.pages import in_view, off_the_screen, rows_of, saved_words, settled
 from tests.planted import exam, plant
 from tests.quizzes import quiz_rows, write_jsonl
@@ -87,13 +82,7 @@ def _plant_written(session, folder):
     ]
     rows = [{"question": f"What is {n} + 1?", "answer": str(n + 1)} for n in range(4)]
     items = [ScoredItem({"numeric": Mark(float(n == 0))}, **own) for n, own in enumerate(said)]
-    plan = plan_pair(
-        session,
-        store_scores(session, "writer", add_benchmark(session, str(exam(folder, "sums", rows))), items),
-    )
-    find_subdomains(session, plan)
-    assess_pair(session, plan)
-    session.lease.release()
+    plant(session, "writer", exam(folder, "sums", rows), items)
 
 
 def opened(page, address, heading, width=1280):
@@ -332,3 +321,18 @@ def test_a_link_that_was_cut_anywhere_never_says_undefined(made, page):
             assert not any(word in shown for word in ("undefined", "null", "could not be shown")), link[:end]
     opened(page, f"{made.many}#/pair", "Not in this report")
     assert "This link is not complete." in page.locator("main").text_content()
+
+
+def test_a_logged_reply_that_is_no_choice_says_so(page, tmp_path):
+    rows, said = [row | {"answer": 0} for row in quiz_rows(4)], ["A", "B", "To", ""]
+    logged = [
+        {"id": row["id"], "prediction": words, "correct": int(words == "A")}
+        for row, words in zip(rows, said, strict=True)
+    ]
+    import_results(write_jsonl(tmp_path / "log.jsonl", logged), exam(tmp_path, rows=rows), models="model")
+    (tmp_path / "report.html").write_bytes(render(gather(Session())))
+    opened(page, f"{(tmp_path / 'report.html').as_uri()}#/items?m=model&b=exam&show=unread", "Items of exam")
+    assert page.locator(".items li > div:nth-child(2)").all_text_contents() == [
+        "The model's answer✗ wrong: “To”, which is none of the choices",
+        "The model's answer✗ wrong: no answer could be read",
+    ]

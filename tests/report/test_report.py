@@ -10,9 +10,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from harmony_assets import results
+from harmony_assets.benchmarks.answers import Mark
 from harmony_assets.defs.instance import open_instance
 from harmony_assets.pipeline.session import Session
 from harmony_assets.store.names import set_private
+from harmony_assets.store.passes import ScoredItem
 from harmony_assets.tracking.client import connect
 from tests.planted import BEFORE, SHIFTED, exam, plant
 from tests.quizzes import quiz_rows
@@ -204,3 +206,18 @@ def test_a_title_and_a_note_are_in_that_file_alone(home, written):
     assert (about["title"], about["note"]) == ("It's <b>ours</b>", "For Monday.")
     assert written(*shlex.split(about["command"])[2:])["index"]["about"]["title"] == about["title"]
     assert written()["index"]["about"]["title"] is None
+
+
+def test_no_text_leaves_out_reasoning_and_rationales(written, tmp_path):
+    session, rows = Session(), [{"question": f"What is {n} + 1?", "answer": str(n + 1)} for n in range(3)]
+    said = ScoredItem(
+        {"numeric": Mark(0.0)}, response="<think>zebra</think>yak", parsed="gnu", rationale="okapi"
+    )
+    plant(session, "m", exam(tmp_path, rows=rows), [said] * 3)
+    held = [
+        set(re.findall("zebra|yak|gnu|okapi", json.dumps(written(*flags))))
+        for flags in (["-m", "m"], ["--no-text"])
+    ]
+    assert held == [{"zebra", "yak", "gnu", "okapi"}, set()]
+    set_private(session.store, str(tmp_path / "exam.jsonl"), True)
+    assert not re.search("zebra|yak|gnu|okapi", json.dumps(written("-m", "m")))

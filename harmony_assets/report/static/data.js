@@ -94,6 +94,7 @@ function answerOf(pair, at, position) {
     right: Boolean(pair.right[position]),
     score: pair.scores[position],
     pick: known(pair.picks),
+    noPick: pair.logs_choices && pair.picks[at] === -1,
     tied: pair.picks?.[at] === -2,
     confidence: known(pair.confidence),
     keyConfidence: known(pair.key_confidence),

@@ -67,7 +67,9 @@ function sampleNotice(shown, size, { result, where }) {
 
 // Users' text, in which a search marks its hits.
 const text = (words) => el("span.text", words);
-const unread = (item) => !item.right && (item.cutOff || noChoice(item, item) || (item.response != null && item.parsed == null && item.pick == null && !item.rationale));
+const unread = (item) => !item.right && (item.cutOff || noChoice(item, item) || unanswered(item, item));
+const unanswered = (item, answer) => !answer.right && answer.pick == null && answer.parsed == null && !answer.rationale &&
+  (answer.response != null || (answer.noPick && item.key != null && index.about.text));
 const noChoice = (item, answer) => !answer.right && item.key != null && answer.pick == null && answer.parsed != null;
 
 // `from` is the list's own link, which the item's breadcrumb leads back to.
@@ -100,7 +102,7 @@ function answerLine(item, answer = item) {
   const read = answer.pick != null ? choiceText(item, answer.pick) : cutMiddle(answer.parsed ?? "", 200);
   const words = answer.tied ? "a tie between choices"
     : noChoice(item, answer) ? ["“", text(read), "”, which is none of the choices"]
-    : read ? text(read) : answer.response != null && !answer.rationale && !answer.right && "no answer could be read";
+    : read ? text(read) : unanswered(item, answer) && "no answer could be read";
   const partly = !Number.isInteger(answer.score) && el("small", ` score ${whole(answer.score)}`);
   return [mark(answer.right ? "right" : "wrong"), words && [": ", words], answer.cutOff && el("small", " cut off before its end"), sureness(answer.confidence), partly];
 }

@@ -15,7 +15,9 @@ async function runView(where, first) {
   const [made, problems] = await compareAll(start.name, last.name);
   const alarms = models.flatMap((model) => benchmarks.map((b) => cellOf(model.name, b))).filter((cell) => cell?.regressed);
   const fallen = made.find(({ overall, parts }) => [overall, ...parts].some((change) => change.verdict === "regressed"));
-  const benchmark = benchmarks.includes(where.b) ? where.b : fallen?.benchmark ?? alarms.at(-1)?.benchmark ?? benchmarks[0];
+  const depth = (cell) => (cell.weakest_spot ? cell.weakest_spot.score - cell.mean : 1 / cell.n);
+  const [weakest] = sorted(index.pairs.filter((cell) => cell.model === last.name), depth);
+  const benchmark = benchmarks.includes(where.b) ? where.b : fallen?.benchmark ?? alarms.at(-1)?.benchmark ?? weakest.benchmark;
   const changed = (key) => (value) => ({ ...(key === "run" ? {} : where), run: name, [key]: value });
   const curve = (key, words, format, yaxis) => curves(
     `${name}: ${words} by step`,
