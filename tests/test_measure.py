@@ -50,7 +50,7 @@ def test_a_model_at_chance_is_never_even(chance):
     assert harmony(scores, groups).verdict == "even"
     result = harmony(scores, groups, chance=chance)
     assert result.verdict == "inconclusive"
-    assert "chance" in result.caveats[0]
+    assert "guessing" in result.caveats[0]
 
 
 def test_the_result_is_frozen():

@@ -19,30 +19,28 @@ def print_heat_map(results: Sequence[Result], *, whole: bool) -> None:
     from harmony_assets.store.database import Store
     from harmony_assets.store.results import scored_pairs
 
-    store, by_model = Store(Workspace.find().home), {result.model: result for result in results}
-    pairs = [pair for pair in scored_pairs(store, list(by_model)) if pair.benchmark == results[0].benchmark]
+    room = console().width - _NAME - 10
+    best = sorted(results, key=lambda result: -result.metrics[result.metric])[: max(room // _CELL, 2)]
+    store, by_model = Store(Workspace.find().home), {result.model: result for result in best}
+    pairs = [pair for pair in scored_pairs(store, list(by_model)) if pair.benchmark == best[0].benchmark]
     if not (maps := heat_maps(store, pairs, by_model, shared_numbers(store, pairs))):
         return
-    heat, room = maps[0], console().width - _NAME - 10
-    models, areas = heat.models[: max(room // _CELL, 2)], heat.areas[: None if whole else _BRIEF_AREAS]
+    heat = maps[0]
+    models, areas = heat.models, heat.areas[: None if whole else _BRIEF_AREAS]
     named = sum(max(len(model) + 1, _CELL) for model in models) <= room
     headers = models if named else [f"#{number + 1}" for number in range(len(models))]
-    rows: list[list[object]] = [["all items", "", *(f"{mean:.0%}" for mean in heat.overall[: len(models)])]]
+    rows: list[list[object]] = [["all items", "", *(f"{mean:.0%}" for mean in heat.overall)]]
     for area in areas:
-        cells = list(map(_cell, area.scores, heat.overall, area.weak))
-        rows.append([shortened(area.name, _NAME), f"{area.size:,}", *cells[: len(models)]])
+        cells = map(_cell, area.scores, heat.overall, area.weak)
+        rows.append([shortened(area.name, _NAME), f"{area.size:,}", *cells])
     line()
     line(f"{heat.benchmark}: {heat.score_name} by {heat.kind.removesuffix('s')}", "bold")
     print_table([heat.kind, "items", *headers], rows, right=["items", *headers])
     notes = ["▼ is confirmed to be weak for that model."] if any(any(area.weak) for area in areas) else []
     if len(areas) < len(heat.areas):
-        notes.append(
-            f"These are the {len(areas)} weakest of {len(heat.areas):,}; `harmony show --all` has all."
-        )
-    if len(models) < len(heat.models):
-        notes.append(
-            f"These are the {len(models)} best of {len(heat.models):,} models; choose others with -m."
-        )
+        notes.append(f"These are the {len(areas)} weakest of {len(heat.areas):,}; --all has the rest.")
+    if len(models) < len(results):
+        notes.append(f"These are the {len(models)} best of {len(results):,} models; choose others with -m.")
     if heat.unlike:
         notes.append(f"Not scored as the others were: {', '.join(heat.unlike)}.")
     if not named:

@@ -227,7 +227,7 @@ def explain(
     if caveats:
         return f"No gap shows, but that says little here: {_clause(caveats[0])}.", None
     needed = items_needed(decision.spread, sample.n, material)
-    way_out = f"; about {needed:,} in all would probably settle it" if needed else ""
+    way_out = f"; about {needed:,} items in all would probably settle it" if needed else ""
     return f"Too few items to tell whether some areas are weaker{way_out}.", needed
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 _OPENING = 30  # characters of a preamble that stay, so that a reader knows it again
 _SHORTEST_PREAMBLE = 60
-_SENTENCE_END = re.compile(r"(?:[.?!:]\s|[。？！：\n])\s*(?=\S)")
+_SENTENCE_END = re.compile(r"(?:[.?!]\s|[。？！\n])\s*(?=\S)")
 
 
 def preamble_lengths(texts: Sequence[str]) -> list[int]:

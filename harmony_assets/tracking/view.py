@@ -11,7 +11,7 @@ _KEY = "harmony"
 TAG = f"mlflow.sharedViewState.{_KEY}"  # an experiment's, as MLflow's own Share button writes it
 DESCRIPTION = (
     f"A run for each scored checkpoint. {HARMONY_MEANS} "
-    "The tag `reason` says in a sentence where a checkpoint is weak."
+    "The tag “reason” says in a sentence where a checkpoint is weak."
 )
 _DATASET = "attributes.`Dataset`"
 _FEW = 2  # benchmarks, beside which there is room for words

@@ -326,7 +326,7 @@ def test_a_link_that_was_cut_anywhere_never_says_undefined(made, page):
 def test_a_logged_reply_that_is_no_choice_says_so(page, tmp_path):
     rows, said = [row | {"answer": 0} for row in quiz_rows(4)], ["A", "B", "To", ""]
     logged = [
-        {"id": row["id"], "prediction": words, "correct": int(words == "A")}
+        {"id": row["id"], "gold": "A", "prediction": words, "correct": int(words == "A")}
         for row, words in zip(rows, said, strict=True)
     ]
     import_results(write_jsonl(tmp_path / "log.jsonl", logged), exam(tmp_path, rows=rows), models="model")

@@ -55,3 +55,13 @@ def test_an_unused_column_that_is_like_groups_is_offered_as_one(cli, tmp_path):
     file = exam(tmp_path, rows=rows)
     assert "add --group-column 'Subject area'." in cli("preview", file).out
     assert "add --group" not in cli("preview", file, "--group-column", "Subject area").out
+
+
+def test_a_narrow_terminal_maps_the_best_models_on_their_own_weakest_areas(cli, tmp_path, monkeypatch):
+    at = np.arange(300)
+    for model, scores in {"best": at % 3 > 0, "next": (at % 3 > 0) & (at > 9), "last": at % 3 == 0}.items():
+        plant(Session(), model, exam(tmp_path), scores)
+    monkeypatch.setattr("harmony_assets.cli.output._PIPE_WIDTH", 58)
+    shown = cli("show").out.partition("exam: accuracy by group")[2]
+    assert shown.splitlines()[4].split() == ["lower", "100", "▼0%", "▼0%"]
+    assert "These are the 2 best of 3 models" in shown

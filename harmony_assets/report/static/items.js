@@ -43,7 +43,7 @@ function areaLead({ result, scores }, area, where) {
   if (area.spot && !area.borrowed) return spotLead(result, area.spot);
   const sure = area.borrowed ? "" : ` (95% interval ${span(area.interval, whole)})`;
   return el(
-    "p.lead", area.weak && !area.borrowed && [mark("weak"), ": "],
+    "p.lead", area.weak && !area.borrowed && [mark("weak", result.verdict === "uneven" ? "weak" : "may be weak"), ": "],
     area.members.length ? `${whole(mean(area.members.map((at) => scores[at])))} on ${counted(area.members.length, "item")}${sure}, against ${whole(result.mean)} overall.`
       : `${where.m} was scored on none of its items.`,
     area.borrowed && ` This is a ${area.spot ? "weak spot" : "subdomain"} of ${where.of}.`,
@@ -70,7 +70,7 @@ const text = (words) => el("span.text", words);
 const unread = (item) => !item.right && (item.cutOff || noChoice(item, item) || unanswered(item, item));
 const unanswered = (item, answer) => !answer.right && answer.pick == null && answer.parsed == null && !answer.rationale &&
   (answer.response != null || (answer.noPick && item.key != null && index.about.text));
-const noChoice = (item, answer) => !answer.right && item.key != null && answer.pick == null && answer.parsed != null;
+const noChoice = (item, answer) => !answer.right && item.key != null && answer.noPick && answer.parsed != null;
 
 // `from` is the list's own link, which the item's breadcrumb leads back to.
 function itemRow(item, from) {

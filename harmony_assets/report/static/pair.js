@@ -77,8 +77,9 @@ const partPlace = (pair, role, part) => ({ ...pair.where, by: role, s: part.numb
 const partRow = (pair, role) => (part) => ({
   label: part.name, suffix: ` (${count(part.size)})`, value: part.score, low: part.interval[0], high: part.interval[1],
   hover: `${whole(part.score)} of ${counted(part.size, "item")}`, where: partPlace(pair, role, part),
-  ...(isWeak(pair, role, part) ? { ...WEAK, kind: "confirmed weak" } : { kind: "not found weak" }),
+  ...(isWeak(pair, role, part) ? { ...WEAK, kind: "confirmed weak" } : part.weak ? { ...WEAK, symbol: "triangle-down-open", kind: "may be weak" } : { kind: "not found weak" }),
 });
+// A part that is weak by its own test is confirmed only if the verdict, which allows for all that was tested, agrees.
 const isWeak = (pair, role, part) => pair.result.verdict === "uneven" && (part.weak || (role === pair.groups_role && Object.values(pair.groups_of_spots).includes(part.number)));
 
 // The data's own groups if they are few, with the weak spots that are not among them; or else the weak spots; or
@@ -120,7 +121,7 @@ function subdomains(pair, role, pictured, notices) {
     "Items": (part) => count(part.size),
     [result.metric === result.accuracy_metric ? "Accuracy" : result.metric]: (part) => whole(part.score),
     "95% interval": (part) => span(part.interval, whole),
-    "Finding": (part) => isWeak(pair, role, part) && mark("weak"),
+    "Finding": (part) => (isWeak(pair, role, part) ? mark("weak") : part.weak && "may be weak"),
   });
   const key = "The lowest first. In brackets is the number of items. Lines are 95% intervals.";
   const chart = !pictured && folded("As a figure", scoreForest(name, result, parts.map(partRow(pair, role)), { key }));
