@@ -6,6 +6,8 @@ import json
 import pkgutil
 from pathlib import Path
 
+import pytest
+
 from harmony_assets import compare, results
 from harmony_assets.store.schema import MIGRATIONS
 from tests.released import outputs
@@ -38,14 +40,19 @@ def test_what_exported_tasks_and_other_releases_workers_import_is_still_there():
 
 
 def test_a_released_migration_is_never_edited():
-    assert hashlib.sha256(MIGRATIONS[0].encode()).hexdigest()[:16] == "b2b58f6efee83260"
+    hashes = [hashlib.sha256(migration.encode()).hexdigest()[:16] for migration in MIGRATIONS[:2]]
+    assert hashes == ["b2b58f6efee83260", "1c9555e1e593cdca"]
 
 
-def test_a_store_of_format_1_opens_whole(tmp_path, cli, sql):
-    """It has two tiny random models, watched as a run on a made-up quiz, with audits and studies."""
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_a_store_of_a_released_format_opens_whole(tmp_path, cli, sql, name):
+    """The first has two tiny random models, watched as a run on a made-up quiz, with audits and studies.
+
+    The second has two made-up imports, with weak spots.
+    """
     (home := tmp_path / "home").mkdir()
-    (home / "harmony.duckdb").write_bytes(gzip.decompress((HERE / "format-1.duckdb.gz").read_bytes()))
-    then = json.loads((HERE / "format-1.json").read_text())
+    (home / "harmony.duckdb").write_bytes(gzip.decompress((HERE / f"{name}.duckdb.gz").read_bytes()))
+    then = json.loads((HERE / f"{name}.json").read_text())
     assert [[one.model, one.accuracy, one.harmony, one.verdict] for one in results()] == then["results"]
     counts = ", ".join(f"(SELECT count(*) FROM {view}) AS {view}" for view in then["rows"])
     assert sql(f"SELECT {counts}") == [then["rows"]]
