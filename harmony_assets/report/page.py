@@ -189,7 +189,7 @@ def _cards_piece(content: ReportContent) -> JsonObject:
 
 def _overview_cell(place: int, pair: PairContent) -> JsonObject:
     result = pair.result
-    same = ("model", "benchmark", "n", "accuracy", "harmony", "verdict", "weakest", "weakest_score")
+    same = ("model", "benchmark", "n", "accuracy", "harmony", "verdict")
     return {name: getattr(result, name) for name in (*same, "protocol", "scored_at")} | {
         "piece": f"pair-{place}",
         "item_set": pair.item_set,

@@ -18,7 +18,6 @@ const index = await piece("index");
 const cells = new Map(index.pairs.map((cell) => [JSON.stringify([cell.model, cell.benchmark]), cell]));
 const cellOf = (model, benchmark) => cells.get(JSON.stringify([model, benchmark]));
 const modelNames = index.models.map((model) => model.name).sort(byName);
-const studyOf = (name) => index.studies.find((study) => study.name === name);
 const rowsOf = (name) => index.tables[name] ?? [];
 const titleOf = (benchmark) => index.titles[index.benchmarks.indexOf(benchmark)] ?? benchmark;
 const pairName = ({ m, b }) => `${m} on ${titleOf(b)}`;
