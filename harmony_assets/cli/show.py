@@ -131,9 +131,7 @@ def _show_items(
     from harmony_assets.store.spots import load_spot_items
 
     store = Store(Workspace.find().home)
-    rows = load_items(store, result.model, result.benchmark)
-    briefs = excerpts([row["question"] for row in rows])
-    questions = {row["item_id"]: brief for row, brief in zip(rows, briefs, strict=True)}
+    rows = every = load_items(store, result.model, result.benchmark)
     in_spot = None
     if spot is not None:
         spots = load_spot_items(store, result.model, result.benchmark, get_args(SpotKind))
@@ -154,6 +152,8 @@ def _show_items(
     elif item is not None and rows:
         _print_item(rows[0])
     else:
+        briefs = excerpts([row["question"] for row in every])
+        questions = {row["item_id"]: brief for row, brief in zip(every, briefs, strict=True)}
         if in_spot:
             _print_spot(in_spot, [questions[row["item_id"]] or row["item_id"] for row in failures])
         if part:

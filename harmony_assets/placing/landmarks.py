@@ -16,7 +16,7 @@ from harmony_assets.pipeline.session import Session
 from harmony_assets.store.families import load_families
 from harmony_assets.store.names import load_item_set
 from harmony_assets.store.results import load_results
-from harmony_assets.store.spots import item_values, load_spot_items
+from harmony_assets.store.spots import item_values, load_spot_positions
 from harmony_assets.store.subdomains import load_subdomain_set
 from harmony_assets.weak_spots.stage import ensure_spots
 
@@ -49,7 +49,7 @@ class Landmarks:
             )
             (result,) = load_results(store, [pair.model], [pair.benchmark])
             division = load_subdomain_set(store, pair.subdomain_set_id)
-            spots = load_spot_items(store, pair.model, pair.benchmark, ("weak", "lags"))
+            spots = load_spot_positions(store, pair.model, pair.benchmark, ("weak", "lags"))
         if wordless := sum(item.is_wordless for item in self.items):
             raise HarmonyError(
                 f"Text is placed by its words, and {wordless:,} items of {pair.benchmark} have none.\n"
@@ -66,16 +66,16 @@ class Landmarks:
             )
             for part in result.subdomains
         ]
-        places, weak = {item.id: at for at, item in enumerate(self.items)}, len(result.weak_spots)
+        weak = len(result.weak_spots)
         regions = [
             Region(
                 "weak spot" if spot.number < weak else "lag",
                 spot.number,
                 spot.name,
                 spot.score,
-                np.array([places[item_id] for item_id in ids]),
+                np.array(positions),
             )
-            for spot, ids in spots
+            for spot, positions in spots
         ]
         self.weak_spots, self.lags = regions[:weak], regions[weak:]
 
