@@ -139,10 +139,9 @@ def test_no_network_gets_one_message(home, tmp_path, model, benchmark):
         capture_output=True,
         text=True,
     )
-    assert (ran.returncode, ran.stderr[:6], len(ran.stderr.splitlines()) <= 2) == (1, "Error:", True), (
-        ran.stderr
-    )
-    assert "network" in ran.stderr
+    progress, _, message = ran.stderr.partition("Error: ")  # a stage is named only if it happens to be slow
+    assert set(progress.splitlines()) <= {"reading the benchmarks", "getting the models"}
+    assert (ran.returncode, "network" in message, len(message.splitlines()) <= 2) == (1, True, True), message
 
 
 def test_quick_paths_import_nothing_heavy(home, tiny, quiz):
