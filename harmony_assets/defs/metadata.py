@@ -123,7 +123,7 @@ def of_spots(session: Session, plan: Plan) -> Metadata:
     for kind, listed in lists.items():
         if listed:
             shown = [spot.nameless() if private else spot for spot in listed]
-            values["weak spots" if kind == "weak" else kind] = _scores_table(spot_rows(shown))
+            values["weak spots" if kind == "weak" else kind] = table(spot_rows(shown))
     return values
 
 
@@ -134,7 +134,7 @@ def of_result(result: Result) -> Metadata:
     figures = ("accuracy", "stderr", "harmony", "balance", "spread", "k", "stability", "weakest", "protocol")
     values: Metadata = {"summary": summary(result), "verdict": result.verdict, "reason": result.reason}
     if result.weak_spots:
-        values["weak spots"] = _scores_table(spot_rows(result.weak_spots))
+        values["weak spots"] = table(spot_rows(result.weak_spots))
         values["plot of the weak spots"] = image(plot_spots(result))
     values |= {name: getattr(result, name) for name in figures}
     values["subdomain verdict"] = result.subdomain_verdict
@@ -142,11 +142,11 @@ def of_result(result: Result) -> Metadata:
     if result.subdomains:
         values["harmony interval"] = tables.span(result.harmony_interval)
         values["chance band"] = tables.span(result.chance_band)
-        values["subdomains"] = _scores_table(tables.subdomain_rows(result))
+        values["subdomains"] = table(tables.subdomain_rows(result))
         values["plot"] = image(plot_subdomains(result))
     if result.by_group and result.by_group.subdomains:
         values["group harmony"] = result.by_group.harmony
-        values["groups"] = _scores_table(tables.subdomain_rows(result.by_group))
+        values["groups"] = table(tables.subdomain_rows(result.by_group))
     return _defined(values | {"subdomain source": result.subdomain_source, "settings": result.settings})
 
 
@@ -172,14 +172,6 @@ def table(rows: Sequence[Mapping[str, tables.Cell]]) -> dg.MetadataValue[Any]:
     kinds = {bool: "bool", int: "int", float: "float", str: "string"}
     schema = dg.TableSchema([dg.TableColumn(name, kinds[type(value)]) for name, value in rows[0].items()])
     return dg.MetadataValue.table([dg.TableRecord(row) for row in rows], schema)
-
-
-def _scores_table(rows: Sequence[Mapping[str, tables.Cell]]) -> dg.MetadataValue[Any]:
-    """A table whose scores are percentages, as in the sentences beside it."""
-    shares = ("score", "low", "high", "other models")
-    return table(
-        [{key: f"{cell:.0%}" if key in shares else cell for key, cell in row.items()} for row in rows]
-    )
 
 
 def image(png: bytes) -> dg.MetadataValue[str]:

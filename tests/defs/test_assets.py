@@ -76,6 +76,8 @@ def test_a_pair_that_is_up_to_date_is_described_again_and_not_computed(instance,
     assert {described[name]["status"].value[:10] for name in ASSETS} == {"Up to date"}
     assert described["harmony_scores"]["harmony"].value == results()[0].harmony
     assert described["harmony_scores"]["subdomains"].records[0].data["name"] == results()[0].weakest
+    row, part = described["harmony_scores"]["subdomains"].records[0].data, results()[0].weakest_first[0]
+    assert [row["score"], row["low"], row["high"]] == pytest.approx([part.score, *part.interval], abs=1e-4)
     assert checks(run).items() >= {"sums_to_one": True, "is_symmetric": True, "none_degenerate": True}.items()
     assert loads == []
     assert "not in a watched run" in described["regressions"]["status"].value
