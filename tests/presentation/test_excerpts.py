@@ -32,7 +32,7 @@ def test_a_text_that_is_too_long_keeps_its_end():
         st.tuples(st.sampled_from(["", PREAMBLE, "字" * 70]), st.text("ab .字", max_size=6)), max_size=12
     )
 )
-def test_texts_that_differ_still_differ_after_their_preambles(parts):
+def test_a_preamble_is_always_shared_with_another_text(parts):
     texts = list(dict.fromkeys(map("".join, parts)))
     for text, length in zip(texts, preamble_lengths(texts), strict=True):
         assert not length or sum(other.startswith(text[:length]) for other in texts) > 1
